@@ -14,7 +14,8 @@ add_subdirectory(topology)
 add_subdirectory(select/table)
 
 # Objects, so that tests can link them with another list of backends.
-file(GLOB runtime_sources CONFIGURE_DEPENDS runtime/*.c api/*.c)
+file(GLOB runtime_sources CONFIGURE_DEPENDS api/*.c call/*.c comm/*.c fault/*.c fused/*.c
+     launch/*.c memory/*.c messages/*.c progress/*.c)
 add_library(tutti_runtime OBJECT ${runtime_sources})
 target_link_libraries(tutti_runtime PUBLIC tutti_core tutti_topology_load tutti_tuning
                       Threads::Threads)

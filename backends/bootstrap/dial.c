@@ -16,12 +16,12 @@
 #define FIRST_PAUSE_SECONDS 1e-3
 #define LONGEST_PAUSE_SECONDS 0.1
 
-void tt_dial_aim(tt_dial *dial, const tt_door *door, int peer, const void *site)
+void tt_dial_aim(tt_dial *dial, const tt_service *service, int peer, const void *site)
 {
     memcpy(&dial->site, site, sizeof dial->site);
     dial->hello =
-        (tt_hello){door->name, dial->site.listener, (uint16_t)door->purpose, (uint16_t)peer};
-    dial->secret = door->secret;
+        (tt_hello){service->name, dial->site.listener, (uint16_t)service->purpose, (uint16_t)peer};
+    dial->secret = service->secret;
 }
 
 /* The place of an address that is known to work: the callee has used it, or it is in the subnet
@@ -178,7 +178,7 @@ static void open_attempt(tt_dial *dial, tt_attempt *attempt, double now)
     attempt->due = now + CONNECT_SECONDS;
     c->rank = (int)(attempt - dial->attempts);
     c->key = dial->secret;
-    const tt_piece pieces[] = {{&dial->hello, sizeof dial->hello}, dial->letter};
+    const tt_piece pieces[] = {{&dial->hello, sizeof dial->hello}, dial->note};
     tt_connection_send_pieces(c, TT_FRAME_HELLO, pieces, TT_LENGTH(pieces));
 }
 
@@ -235,7 +235,7 @@ double tt_dials_advance(tt_server *server, double now)
             dial = dial->next;
             continue;
         }
-        /* Its owner may start or cancel any other, and a letter may be waiting for its place. */
+        /* Its owner may start or cancel any other, and a note may be waiting for its place. */
         conclude(dial, outcome, NULL);
         dial = server->dials;
         due = now;

@@ -19,7 +19,7 @@ typedef struct line {
 } line;
 
 struct tt_lines {
-    tt_door door;
+    tt_service service;
     line *all;
     int bell;
     _Atomic bool changed;
@@ -92,19 +92,19 @@ static void request(tt_dial *dial, tt_reception outcome, tt_connection *connecti
     l->connection = connection;
     connection->protocol = &awaiting_reply;
     connection->owner = l;
-    tt_line_request asked = {l->lines->door.rank, l->number};
+    tt_line_request asked = {l->lines->service.rank, l->number};
     tt_connection_send(connection, TT_FRAME_LINE, &asked, sizeof asked);
 }
 
-static void answer(tt_door *door, tt_connection *connection, tt_frame_kind kind, size_t bytes)
+static void answer(tt_service *service, tt_connection *connection, tt_frame_kind kind, size_t bytes)
 {
-    tt_lines *lines = (tt_lines *)door;
+    tt_lines *lines = (tt_lines *)service;
     const tt_line_request *asked = (const tt_line_request *)connection->payload;
     line *l = NULL;
     if (kind == TT_FRAME_LINE && bytes == sizeof *asked &&
         !(l = find(lines, asked->rank, asked->number)))
         l = add(lines, asked->rank, asked->number);
-    if (l && (l->made || (l->dial && door->rank < l->peer))) {
+    if (l && (l->made || (l->dial && service->rank < l->peer))) {
         tt_connection_refuse(connection, TT_UNKNOWN);
         return;
     }
@@ -128,7 +128,7 @@ tutti_status tt_lines_open(tt_lines **opened, tt_secret secret, int rank, tt_con
         status = tt_fail_memory(error);
     if (status == TUTTI_OK) {
         **opened = (tt_lines){{server, TT_FOR_LINE, secret, rank, .enter = answer}, .bell = bell};
-        tt_door_open(&(*opened)->door);
+        tt_service_open(&(*opened)->service);
         memcpy(contact, &server->site, sizeof server->site);
     } else {
         tt_bell_close(bell);
@@ -150,8 +150,8 @@ static bool ask(tt_lines *lines, int peer, const void *site, uint32_t number)
     l->dial = dial;
     dial->end = request;
     dial->owner = l;
-    tt_dial_aim(dial, &lines->door, peer, site);
-    tt_dial_start(dial, lines->door.server);
+    tt_dial_aim(dial, &lines->service, peer, site);
+    tt_dial_start(dial, lines->service.server);
     return true;
 }
 
@@ -189,7 +189,7 @@ uint32_t tt_lines_dial_beside(tt_lines *lines, int peer, const tt_contact *conta
     tt_address far = tt_socket_far_end(socket);
     int used = tt_addresses_find(&theirs, &far);
     tt_server_relock();
-    const tt_site *own = &lines->door.server->site;
+    const tt_site *own = &lines->service.server->site;
     bool worthwhile = used >= 0 && own->network != site.network;
     uint32_t count = 0;
     for (int i = 0; worthwhile && i < theirs.count && count < most; i++) {
@@ -235,7 +235,7 @@ void tt_lines_arm(const tt_lines *lines, tt_wait_set *set)
 void tt_lines_close(tt_lines *lines)
 {
     tt_server_relock();
-    tt_door_close(&lines->door);
+    tt_service_close(&lines->service);
     for (line *l = lines->all, *next; l; l = next) {
         next = l->next;
         stop_asking(l);

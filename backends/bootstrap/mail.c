@@ -1,4 +1,4 @@
-/* Each letter has a connection of its own, so ranks hold none but those that watch. */
+/* Each note has a connection of its own, so ranks hold none but those that watch. */
 #include "bootstrap/server.h"
 #include "ports/platform.h"
 
@@ -6,15 +6,15 @@ enum { MAX_UNDER_WAY = 128, MAX_LAST_WORDS = 256 };
 #define ANSWER_SECONDS 2.0
 
 struct tt_mailbox {
-    tt_door door;
+    tt_service service;
     const tt_mail_handler *handler; /* NULL once it is closed */
     void *context;
-    tt_letter last_word;
+    tt_note last_word;
 };
 
 typedef struct parcel {
     tt_dial dial; /* its owner is the sender's mailbox */
-    tt_letter letter;
+    tt_note note;
     bool watches; /* is sent too, if true */
     bool under_way;
     bool was_held;       /* it watches, and has been answered */
@@ -30,7 +30,7 @@ typedef struct tt_post_office {
 } tt_post_office;
 
 /* This thread is in a handler that may post, and holds the lock. */
-static _Thread_local bool mourning;
+static _Thread_local bool posting_inside;
 
 static void discard(tt_post_office *office, parcel **link)
 {
@@ -45,7 +45,7 @@ static void discard(tt_post_office *office, parcel **link)
 
 static void finish(parcel *p)
 {
-    tt_post_office *office = ((tt_mailbox *)p->dial.owner)->door.server->post_office;
+    tt_post_office *office = ((tt_mailbox *)p->dial.owner)->service.server->post_office;
     parcel **link = &office->parcels;
     while (*link != p)
         link = &(*link)->next;
@@ -59,7 +59,7 @@ static void hear_goodbye(tt_connection *connection, tt_frame_kind kind, size_t b
     finish(connection->owner);
 }
 
-/* A firewall too may reset a connection, so the letter goes again, and a refusal tells. */
+/* A firewall too may reset a connection, so the note goes again, and a refusal tells. */
 static void lose_watched(tt_connection *connection, int reason)
 {
     (void)reason;
@@ -82,16 +82,16 @@ static void conclude(tt_dial *dial, tt_reception outcome, tt_connection *connect
     parcel *p = (parcel *)dial;
     const tt_mailbox *sender = dial->owner;
     int rank = dial->hello.rank;
-    mourning = outcome == TT_GONE && p->was_held;
-    if (connection && connection->frame.bytes == sizeof(tt_letter))
-        sender->handler->hear(sender->context, rank, TT_ANSWERED, (tt_letter *)connection->payload);
+    posting_inside = outcome == TT_GONE && p->was_held;
+    if (connection && connection->frame.bytes == sizeof(tt_note))
+        sender->handler->hear(sender->context, rank, TT_ANSWERED, (tt_note *)connection->payload);
     else if (outcome == TT_GONE || outcome == TT_UNKNOWN)
         sender->handler->hear(sender->context, rank,
-                              mourning             ? TT_PROCESS_KILLED
+                              posting_inside       ? TT_PROCESS_KILLED
                               : outcome == TT_GONE ? TT_PROCESS_GONE
                                                    : TT_MAILBOX_CLOSED,
                               NULL);
-    mourning = false;
+    posting_inside = false;
     if (connection && p->watches) {
         hold(p, connection);
         return;
@@ -138,16 +138,17 @@ void tt_mail_say_goodbye(tt_server *server, const tt_mailbox *mailbox)
             tt_connection_refuse(c, TT_UNKNOWN);
 }
 
-static void deliver(tt_door *door, tt_connection *connection, tt_frame_kind kind, size_t bytes)
+static void deliver(tt_service *service, tt_connection *connection, tt_frame_kind kind,
+                    size_t bytes)
 {
-    tt_mailbox *mailbox = (tt_mailbox *)door;
-    size_t plain = sizeof(tt_hello) + sizeof(tt_letter);
+    tt_mailbox *mailbox = (tt_mailbox *)service;
+    size_t plain = sizeof(tt_hello) + sizeof(tt_note);
     bool watches = kind == TT_FRAME_HELLO && bytes == plain + 1;
     if (watches || (kind == TT_FRAME_HELLO && bytes == plain)) {
-        tt_letter answer = mailbox->last_word;
+        tt_note answer = mailbox->last_word;
         if (mailbox->handler)
-            mailbox->handler->answer(
-                mailbox->context, (tt_letter *)(connection->payload + sizeof(tt_hello)), &answer);
+            mailbox->handler->answer(mailbox->context,
+                                     (tt_note *)(connection->payload + sizeof(tt_hello)), &answer);
         tt_connection_send(connection, TT_FRAME_ANSWER, &answer, sizeof answer);
     }
     if (!watches) {
@@ -164,14 +165,14 @@ static void deliver(tt_door *door, tt_connection *connection, tt_frame_kind kind
 static tutti_status open_mailbox(tt_mailbox **opened, tt_mailbox made, tt_contact *contact,
                                  tt_error *error)
 {
-    tt_server *server = made.door.server;
+    tt_server *server = made.service.server;
     TT_TRY(tt_server_listen(server, error));
     if (!server->post_office && !(server->post_office = calloc(1, sizeof(tt_post_office))))
         return tt_fail_memory(error);
     if (!(*opened = malloc(sizeof made)))
         return tt_fail_memory(error);
     **opened = made;
-    tt_door_open(&(*opened)->door);
+    tt_service_open(&(*opened)->service);
     memcpy(contact, &server->site, sizeof server->site);
     return TUTTI_OK;
 }
@@ -182,14 +183,14 @@ tutti_status tt_mailbox_open(tt_mailbox **opened, tt_secret secret, int rank,
 {
     tt_server *server;
     TT_TRY(tt_server_lock(&server, error));
-    tt_door door = {server, TT_FOR_MAIL, secret, rank, .enter = deliver};
+    tt_service service = {server, TT_FOR_MAIL, secret, rank, .enter = deliver};
     tutti_status status =
-        open_mailbox(opened, (tt_mailbox){door, handler, .context = context}, contact, error);
+        open_mailbox(opened, (tt_mailbox){service, handler, .context = context}, contact, error);
     tt_server_unlock();
     return status;
 }
 
-/* A silent rank must not crowd out the others. So a letter takes the place of one that still waits,
+/* A silent rank must not crowd out the others. So a note takes the place of one that still waits,
  * and of two that are under way the newer gives way. */
 static void enqueue(tt_post_office *office, parcel *p)
 {
@@ -211,36 +212,33 @@ static void enqueue(tt_post_office *office, parcel *p)
     *link = p;
 }
 
-static void post(tt_mailbox *mailbox, int rank, const tt_contact *contact, const tt_letter *letter,
+static void post(tt_mailbox *mailbox, int rank, const tt_contact *contact, const tt_note *note,
                  bool watches)
 {
     parcel *p = malloc(sizeof *p);
     if (!p)
         return;
-    *p = (parcel){.dial = {.letter = {&p->letter, sizeof *letter + watches},
-                           .end = conclude,
-                           .owner = mailbox},
-                  .letter = *letter,
-                  .watches = watches};
-    tt_dial_aim(&p->dial, &mailbox->door, rank, contact);
-    if (!mourning)
+    *p = (parcel){
+        .dial = {.note = {&p->note, sizeof *note + watches}, .end = conclude, .owner = mailbox},
+        .note = *note,
+        .watches = watches};
+    tt_dial_aim(&p->dial, &mailbox->service, rank, contact);
+    if (!posting_inside)
         tt_server_relock();
-    enqueue(mailbox->door.server->post_office, p);
-    if (!mourning)
+    enqueue(mailbox->service.server->post_office, p);
+    if (!posting_inside)
         tt_server_unlock();
-    tt_bell_ring(mailbox->door.server->bell);
+    tt_bell_ring(mailbox->service.server->bell);
 }
 
-void tt_mailbox_post(tt_mailbox *mailbox, int rank, const tt_contact *contact,
-                     const tt_letter *letter)
+void tt_mailbox_post(tt_mailbox *mailbox, int rank, const tt_contact *contact, const tt_note *note)
 {
-    post(mailbox, rank, contact, letter, false);
+    post(mailbox, rank, contact, note, false);
 }
 
-void tt_mailbox_watch(tt_mailbox *mailbox, int rank, const tt_contact *contact,
-                      const tt_letter *letter)
+void tt_mailbox_watch(tt_mailbox *mailbox, int rank, const tt_contact *contact, const tt_note *note)
 {
-    post(mailbox, rank, contact, letter, true);
+    post(mailbox, rank, contact, note, true);
 }
 
 void tt_mailbox_flush(tt_mailbox *mailbox, double deadline)
@@ -248,7 +246,7 @@ void tt_mailbox_flush(tt_mailbox *mailbox, double deadline)
     for (;; tt_nap(2e-4)) {
         bool unsent = false;
         tt_server_relock();
-        for (const parcel *p = mailbox->door.server->post_office->parcels; p; p = p->next)
+        for (const parcel *p = mailbox->service.server->post_office->parcels; p; p = p->next)
             unsent |= p->dial.owner == mailbox && !p->watches && !tt_dial_has_left(&p->dial);
         tt_server_unlock();
         if (!unsent || tt_now() >= deadline)
@@ -258,7 +256,7 @@ void tt_mailbox_flush(tt_mailbox *mailbox, double deadline)
 
 /* Returns the one that has to make room, or NULL. */
 static tt_mailbox *keep_closed(tt_post_office *office, tt_mailbox *mailbox,
-                               const tt_letter *last_word)
+                               const tt_note *last_word)
 {
     mailbox->handler = NULL;
     mailbox->last_word = *last_word;
@@ -267,9 +265,9 @@ static tt_mailbox *keep_closed(tt_post_office *office, tt_mailbox *mailbox,
     return oldest;
 }
 
-void tt_mailbox_close(tt_mailbox *mailbox, const tt_letter *last_word)
+void tt_mailbox_close(tt_mailbox *mailbox, const tt_note *last_word)
 {
-    tt_server *server = mailbox->door.server;
+    tt_server *server = mailbox->service.server;
     tt_server_relock();
     bool full = server->post_office->under_way == MAX_UNDER_WAY;
     for (parcel **link = &server->post_office->parcels; *link;) {
@@ -282,7 +280,7 @@ void tt_mailbox_close(tt_mailbox *mailbox, const tt_letter *last_word)
     if (last_word)
         mailbox = keep_closed(server->post_office, mailbox, last_word);
     if (mailbox)
-        tt_door_close(&mailbox->door);
+        tt_service_close(&mailbox->service);
     tt_server_unlock();
     if (full)
         tt_bell_ring(server->bell);

@@ -18,7 +18,7 @@
 enum { ENDPOINT_MARK = '@' };
 
 struct tt_meeting {
-    tt_door door; /* for tables. It opens with the welcome, and has the meeting's secret */
+    tt_service service; /* for tables. It opens with the welcome, and has the meeting's secret */
     tt_venue venue;
     int nranks;
     double timeout, deadline;
@@ -117,7 +117,7 @@ static bool take_table(tt_meeting *m, tt_connection *connection, size_t bytes)
         return false;
     memcpy(&count, connection->payload, sizeof count);
     size_t start = sizeof count + count * sizeof(tt_site);
-    if (count >= (uint64_t)(m->nranks - m->door.rank) || bytes < start)
+    if (count >= (uint64_t)(m->nranks - m->service.rank) || bytes < start)
         return false;
     free(m->frame);
     m->frame = connection->payload;
@@ -132,18 +132,19 @@ static bool take_table(tt_meeting *m, tt_connection *connection, size_t bytes)
         if (first == tt_share_start(count, TT_FANOUT, share + 1))
             continue;
         *relay = (tt_dial){.end = pass_on, .owner = m};
-        tt_dial_aim(relay, &m->door, m->door.rank + 1 + (int)first, m->followers + first);
-        tt_dial_start(relay, m->door.server);
+        tt_dial_aim(relay, &m->service, m->service.rank + 1 + (int)first, m->followers + first);
+        tt_dial_start(relay, m->service.server);
     }
     m->has_table = true;
     pthread_cond_signal(&m->news);
     return true;
 }
 
-static void hear_peer(tt_door *door, tt_connection *connection, tt_frame_kind kind, size_t bytes)
+static void hear_peer(tt_service *service, tt_connection *connection, tt_frame_kind kind,
+                      size_t bytes)
 {
     if (kind == TT_FRAME_TABLE)
-        take_table((tt_meeting *)door, connection, bytes);
+        take_table((tt_meeting *)service, connection, bytes);
     tt_connection_drop(connection);
 }
 
@@ -151,8 +152,8 @@ static void hear_host(tt_connection *connection, tt_frame_kind kind, size_t byte
 {
     tt_meeting *m = connection->owner;
     if (kind == TT_FRAME_WELCOME && bytes == sizeof(uint64_t) && !m->welcomed) {
-        m->door.secret = tt_sign(m->dial.secret, connection->payload, bytes);
-        tt_door_open(&m->door);
+        m->service.secret = tt_sign(m->dial.secret, connection->payload, bytes);
+        tt_service_open(&m->service);
         m->welcomed = true;
         pthread_cond_signal(&m->news);
         return;
@@ -181,7 +182,7 @@ static void miss_host(tt_connection *connection, int reason)
     if (m->welcomed)
         lose_host(m, reason);
     else if (m->verdict.status == TUTTI_OK)
-        tt_dial_start(&m->dial, m->door.server);
+        tt_dial_start(&m->dial, m->service.server);
 }
 
 static const tt_protocol guest = {hear_host, miss_host};
@@ -192,10 +193,10 @@ static void explain_refusal(const tt_meeting *m, tt_reception outcome, tt_error 
     if (outcome == TT_OTHER_VERSION)
         tt_error_set(error, TUTTI_ERR_MISMATCH,
                      "%s speaks version %u of Tutti's protocol, and rank %d version %u",
-                     m->host_name, m->dial.version, m->door.rank, TT_WIRE_VERSION);
+                     m->host_name, m->dial.version, m->service.rank, TT_WIRE_VERSION);
     else if (outcome == TT_DENIED)
         tt_error_set(error, TUTTI_ERR_MISMATCH, "%s has another secret than rank %d: %s",
-                     m->host_name, m->door.rank,
+                     m->host_name, m->service.rank,
                      m->dial.site.listener ? "the id is damaged"
                                            : "is TUTTI_SECRET the same on all ranks, and no other "
                                              "job at that port?");
@@ -220,7 +221,7 @@ static void arrive(tt_dial *dial, tt_reception outcome, tt_connection *connectio
     m->host = connection;
     connection->protocol = &guest;
     connection->owner = m;
-    tt_join join = {m->door.server->site, m->nranks, m->door.rank};
+    tt_join join = {m->service.server->site, m->nranks, m->service.rank};
     tt_connection_send(connection, TT_FRAME_JOIN, &join, sizeof join);
 }
 
@@ -297,13 +298,13 @@ static void tell_failure(tt_meeting *m, tutti_status status, const tt_error *err
     if (status == TUTTI_ERR_MISMATCH)
         tt_error_set(&told, status, "%s", error->text);
     else
-        tt_error_set(&told, TUTTI_ERR_PEER, "rank %d failed: %s", m->door.rank, error->text);
+        tt_error_set(&told, TUTTI_ERR_PEER, "rank %d failed: %s", m->service.rank, error->text);
     if (m->host)
         tt_connection_send(m->host, TT_FRAME_ERROR, &told, sizeof told);
     for (double deadline = tt_now() + LAST_WORD_SECONDS; m->host && tt_now() < deadline;)
         tt_server_wait(&m->news, deadline);
     if (m->endpoint)
-        tt_hosting_close(m->door.server, m->endpoint, &told);
+        tt_hosting_close(m->service.server, m->endpoint, &told);
 }
 
 /* ---- The port ---- */
@@ -349,7 +350,7 @@ tutti_status tt_meeting_leave(tt_meeting *m, tutti_status status, tt_error *erro
     tt_dial_cancel(&m->dial);
     for (size_t share = 0; share < TT_FANOUT; share++)
         tt_dial_cancel(&m->relays[share]);
-    tt_door_close(&m->door);
+    tt_service_close(&m->service);
     tt_server_unlock();
     pthread_cond_destroy(&m->news);
     free(m->frame);
@@ -364,7 +365,7 @@ static tutti_status read_id(tt_meeting *m, const tutti_id *id, tt_error *error)
     if (read.magic == TT_WIRE_MAGIC && read.version != TT_WIRE_VERSION)
         return tt_fail(error, TUTTI_ERR_MISMATCH,
                        "the id is of version %u of Tutti's protocol, and rank %d speaks %u",
-                       read.version, m->door.rank, TT_WIRE_VERSION);
+                       read.version, m->service.rank, TT_WIRE_VERSION);
     if (read.magic != TT_WIRE_MAGIC || tt_site_addresses(&read.site).count == 0)
         return tt_fail(error, TUTTI_ERR_ARGUMENT, "the id was not made by tutti_id_create");
     m->dial.site = read.site;
@@ -383,7 +384,7 @@ static tutti_status read_endpoint(tt_meeting *m, const tt_venue *venue, tt_error
         secret = venue->secret ? venue->secret : "";
     m->dial.hello = (tt_hello){tt_hash(TT_HASH_SEED, job, strlen(job)), 0, TT_FOR_MEETING, 0};
     m->dial.secret = tt_secret_for(tt_secret_for(0, secret), job);
-    m->dial.patient = m->door.rank != venue->host;
+    m->dial.patient = m->service.rank != venue->host;
     snprintf(m->host_name, sizeof m->host_name, "rank %d at %.100s", venue->host, venue->endpoint);
     return TUTTI_OK;
 }
@@ -391,7 +392,7 @@ static tutti_status read_endpoint(tt_meeting *m, const tt_venue *venue, tt_error
 /* A rank that cannot listen still takes its seat, to tell the others why. */
 static tutti_status take_seat(tt_meeting *m, bool hosts, tt_error *error)
 {
-    tt_server *server = m->door.server;
+    tt_server *server = m->service.server;
     if (hosts)
         TT_TRY(tt_hosting_open(server, &m->dial, m->nranks, &m->endpoint, error));
     tt_error cause;
@@ -418,20 +419,20 @@ tutti_status tt_meeting_enter(tt_meeting **meeting, const tt_venue *venue, int n
     tt_meeting *m = malloc(sizeof *m);
     if (!m)
         return tt_fail_memory(error);
-    *m = (tt_meeting){.door = {.purpose = TT_FOR_TABLE, .rank = rank, .enter = hear_peer},
+    *m = (tt_meeting){.service = {.purpose = TT_FOR_TABLE, .rank = rank, .enter = hear_peer},
                       .venue = *venue,
                       .nranks = nranks,
                       .timeout = timeout,
                       .deadline = tt_now() + timeout,
                       .dial = {.end = arrive, .owner = m}};
     if ((venue->id ? read_id(m, venue->id, error) : read_endpoint(m, venue, error)) != TUTTI_OK ||
-        tt_server_lock(&m->door.server, error) != TUTTI_OK) {
+        tt_server_lock(&m->service.server, error) != TUTTI_OK) {
         free(m);
         return error->status;
     }
     tt_condition_init(&m->news);
     tutti_status status = take_seat(m, !venue->id && rank == venue->host, error);
-    *secret = m->door.secret;
+    *secret = m->service.secret;
     tt_server_unlock();
     if (status != TUTTI_OK)
         return tt_meeting_leave(m, status, error);

@@ -45,7 +45,7 @@ typedef struct tt_server {
     int events, bell;
     int accept_failure; /* the last errno that was no caller's fault */
     tt_connection *connections;
-    struct tt_door *doors;
+    struct tt_service *services;
     struct tt_dial *dials;
     struct tt_hosting *hosting;
     struct tt_post_office *post_office;
@@ -101,25 +101,25 @@ void tt_connection_lose(tt_connection *connection, int reason);
 /* Ends it but for the socket, which it returns. */
 int tt_connection_release(tt_connection *connection);
 
-/* ---- door.c: the callee's side of a greeting ---- */
+/* ---- service.c: the callee's side of a greeting ---- */
 
 /* What one rank of a communicator can be called for. Its owner's type starts with this. */
-typedef struct tt_door {
+typedef struct tt_service {
     tt_server *server;
     tt_purpose purpose;
     tt_secret secret;
     int rank;
     /* Gets the frame after the greeting, or a mailbox's HELLO, and takes over the connection. */
-    void (*enter)(struct tt_door *door, tt_connection *connection, tt_frame_kind kind,
+    void (*enter)(struct tt_service *service, tt_connection *connection, tt_frame_kind kind,
                   size_t bytes);
     uint64_t name;
-    struct tt_door *next;
-} tt_door;
+    struct tt_service *next;
+} tt_service;
 
 extern const tt_protocol tt_unknown_caller;
 
-void tt_door_open(tt_door *door);
-void tt_door_close(tt_door *door);
+void tt_service_open(tt_service *service);
+void tt_service_close(tt_service *service);
 
 /* ---- dial.c: the caller's side ---- */
 
@@ -135,7 +135,7 @@ typedef struct tt_dial {
     tt_site site;
     tt_hello hello;
     tt_secret secret;
-    tt_piece letter;
+    tt_piece note;
     /* Runs once, on the thread, unless the dial is cancelled. With TT_REACHED the owner gets a
      * connection that holds the ANSWER, and must give it a protocol or end it. */
     void (*end)(struct tt_dial *dial, tt_reception outcome, tt_connection *connection);
@@ -155,8 +155,8 @@ typedef struct tt_dial {
     struct tt_dial *next;
 } tt_dial;
 
-/* Sets a dial up to call the peer's door that matches this one. */
-void tt_dial_aim(tt_dial *dial, const tt_door *door, int peer, const void *site);
+/* Sets a dial up to call the peer's service that matches this one. */
+void tt_dial_aim(tt_dial *dial, const tt_service *service, int peer, const void *site);
 void tt_dial_start(tt_dial *dial, tt_server *server);
 /* Does nothing unless it is under way. */
 void tt_dial_cancel(tt_dial *dial);
@@ -169,7 +169,7 @@ double tt_dials_advance(tt_server *server, double now);
 
 /* Tells those who watch a mailbox, or with NULL any, that it has not been killed. */
 void tt_mail_say_goodbye(tt_server *server, const tt_mailbox *mailbox);
-/* Starts letters that wait for their turn. */
+/* Starts notes that wait for their turn. */
 void tt_mail_dispatch(tt_server *server);
 
 /* ---- hosting.c ---- */

@@ -17,8 +17,8 @@ enum {
 };
 
 typedef enum tt_frame_kind {
-    TT_FRAME_HELLO,   /* tt_hello, and for a mailbox a tt_letter. A byte more asks to watch it */
-    TT_FRAME_ANSWER,  /* from a mailbox a tt_letter, and else empty */
+    TT_FRAME_HELLO,   /* tt_hello, and for a mailbox a tt_note. A byte more asks to watch it */
+    TT_FRAME_ANSWER,  /* from a mailbox a tt_note, and else empty */
     TT_FRAME_REFUSAL, /* a tt_reception, as one byte. To a watcher, a goodbye */
     TT_FRAME_JOIN,    /* tt_join. The reply is WELCOME or ERROR */
     TT_FRAME_LINE,    /* tt_line_request. The reply is an empty WELCOME or REFUSAL */
@@ -77,4 +77,4 @@ typedef struct tt_line_request {
 
 _Static_assert(sizeof(tt_wire_id) <= sizeof(tutti_id), "an id holds its fields");
 _Static_assert(sizeof(tt_site) == sizeof(tt_contact), "a contact is a site");
-_Static_assert(sizeof(tt_hello) + sizeof(tt_letter) <= TT_MAX_FIRST_FRAME, "a letter comes first");
+_Static_assert(sizeof(tt_hello) + sizeof(tt_note) <= TT_MAX_FIRST_FRAME, "a note comes first");

@@ -95,7 +95,7 @@ static tutti_status begin(tt_device *device, void *stream, bool beside, tt_error
     tt_cuda *cuda = (tt_cuda *)device;
     cuda->blas.stream = stream;
     /* A gemm that counted on the kernel's multiprocessors would end with a nearly empty wave. */
-    cuda->blas.multiprocessors = beside ? cuda->multiprocessors - (int)cuda->rails : 0;
+    cuda->blas.multiprocessors = beside ? cuda->multiprocessors - (int)cuda->stripes : 0;
     return TUTTI_OK;
 }
 

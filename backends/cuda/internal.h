@@ -22,8 +22,8 @@ typedef struct tt_cuda_neighbour {
 /* Where things lie in a window, which is alike for all neighbours. The ends come first. */
 typedef struct tt_cuda_window {
     tt_address base;
-    size_t rails;       /* that it has room for */
-    size_t queue_bytes; /* of slots, for all rails of one channel from one neighbour */
+    size_t stripes;     /* that it has room for */
+    size_t queue_bytes; /* of slots, for all stripes of one channel from one neighbour */
     size_t state, slots, arena, arena_bytes;
 } tt_cuda_window;
 
@@ -88,15 +88,15 @@ typedef struct tt_cuda {
     bool shares_gpu;        /* with a rank of this process */
     int presence;           /* a socket that exists while this rank may touch others' windows */
     tt_cuda_window window;
-    uint32_t rails;
+    uint32_t stripes;
     size_t slot_bytes;
     tt_address scratch;
-    size_t rail_scratch_bytes;
+    size_t stripe_scratch_bytes;
 
-    /* One pinned allocation: the news, a shelf for large programs, and the relays' queues. The
-     * shelf fills from below and starts over, but graphs keep what they take from above. */
+    /* One pinned allocation: the news, a spill area for large programs, and the relays' queues. The
+     * area fills from below and starts over, but graphs keep what they take from above. */
     tt_cuda_news *news;
-    char *shelf, *shelf_low, *shelf_high, *relay_memory;
+    char *spill, *spill_low, *spill_high, *relay_memory;
     tt_cuda_relay *relays;
     size_t relay_capacity;
     _Atomic size_t nrelays;

@@ -58,22 +58,23 @@ static tutti_status add_stream(tt_cuda_launch *launch, CUstream stream, tt_error
     return TT_PUSH(launch->streams, stream) ? TUTTI_OK : tt_fail_memory(error);
 }
 
-/* When the shelf is full, the caller waits for its earlier calls, as for a full launch queue. */
-static tutti_status take_from_shelf(tt_cuda *cuda, size_t bytes, char **taken, tt_error *error)
+/* When the spill area is full, the caller waits for its earlier calls, as for a full launch queue.
+ */
+static tutti_status take_from_spill(tt_cuda *cuda, size_t bytes, char **taken, tt_error *error)
 {
-    if (bytes > (size_t)(cuda->shelf_high - cuda->shelf))
+    if (bytes > (size_t)(cuda->spill_high - cuda->spill))
         return tt_fail(error, TUTTI_ERR_UNSUPPORTED,
                        "the launch needs %zu bytes of pinned memory, but graphs have left %zu",
-                       bytes, (size_t)(cuda->shelf_high - cuda->shelf));
-    if (bytes > (size_t)(cuda->shelf_high - cuda->shelf_low)) {
+                       bytes, (size_t)(cuda->spill_high - cuda->spill));
+    if (bytes > (size_t)(cuda->spill_high - cuda->spill_low)) {
         TT_CU(EventSynchronize, cuda->last);
-        cuda->shelf_low = cuda->shelf;
+        cuda->spill_low = cuda->spill;
     }
     if (cuda->launch.captured) {
-        *taken = cuda->shelf_high -= bytes;
+        *taken = cuda->spill_high -= bytes;
     } else {
-        *taken = cuda->shelf_low;
-        cuda->shelf_low += bytes;
+        *taken = cuda->spill_low;
+        cuda->spill_low += bytes;
     }
     return TUTTI_OK;
 }
@@ -90,19 +91,19 @@ static tutti_status prepare(tt_cuda *cuda, const tt_kernel_call *calls, size_t c
     launch->streams.count = launch->stages.count = 0;
     launch->calls = calls;
     size_t staged = 0, bytes = tt_cuda_program_bytes(calls, count);
-    size_t shelved = bytes > sizeof launch->arguments.program ? bytes : 0;
+    size_t spilled = bytes > sizeof launch->arguments.program ? bytes : 0;
     for (size_t i = 0; i < count; i++) {
-        shelved = factor_at(&calls[i]) ? bytes : shelved;
+        spilled = factor_at(&calls[i]) ? bytes : spilled;
         TT_TRY(add_stream(launch, calls[i].on_host ? cuda->own_stream : calls[i].stream, error));
         for (tt_space space = TT_INPUT; space <= TT_OUTPUT; space++)
             staged += tt_align_up(tt_cuda_staged_bytes(&calls[i], space), sizeof(tt_packet));
     }
     char *taken;
-    TT_TRY(take_from_shelf(cuda, shelved + staged, &taken, error));
-    launch->program = shelved ? (void *)taken : (void *)launch->arguments.program;
-    launch->arguments.elsewhere = shelved ? (uintptr_t)taken : 0;
+    TT_TRY(take_from_spill(cuda, spilled + staged, &taken, error));
+    launch->program = spilled ? (void *)taken : (void *)launch->arguments.program;
+    launch->arguments.elsewhere = spilled ? (uintptr_t)taken : 0;
     launch->arguments.bytes = bytes;
-    return tt_cuda_compile(cuda, calls, count, taken + shelved, error);
+    return tt_cuda_compile(cuda, calls, count, taken + spilled, error);
 }
 
 tutti_status tt_cuda_prepare(tt_device *device, const tt_kernel_call *calls, size_t count,
@@ -111,7 +112,7 @@ tutti_status tt_cuda_prepare(tt_device *device, const tt_kernel_call *calls, siz
     TT_CUDA_RETURN_INSIDE((tt_cuda *)device, prepare((tt_cuda *)device, calls, count, error));
 }
 
-/* The stream copies a factor from the GPU into the program, which is on the shelf for that. */
+/* The stream copies a factor from the GPU into the program, which is in the spill area for that. */
 static tutti_status fetch_factors(const tt_cuda_launch *launch, tt_error *error)
 {
     tt_cuda_call *made = (tt_cuda_call *)(launch->program + 1);

@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#define SHELF_BYTES (8 * TT_MIB)
+#define SPILL_BYTES (8 * TT_MIB)
 #define RELAY_BUDGET (256 * TT_MIB)
 
 static uint64_t load(const uint64_t *word)
@@ -30,7 +30,7 @@ static size_t relay_bytes(const tt_cuda *cuda)
 tutti_status tt_cuda_pin(tt_cuda *cuda, size_t proxied_peers, tt_error *error)
 {
     size_t news_bytes = tt_align_up(sizeof *cuda->news, 4096);
-    size_t shelf_bytes = SHELF_BYTES + 1024 * (size_t)cuda->params.nranks;
+    size_t spill_bytes = SPILL_BYTES + 1024 * (size_t)cuda->params.nranks;
     cuda->relay_capacity =
         TT_MIN(proxied_peers * 2 * TT_CHANNELS, RELAY_BUDGET / relay_bytes(cuda));
     cuda->relays = calloc(cuda->relay_capacity + 1, sizeof *cuda->relays);
@@ -39,11 +39,11 @@ tutti_status tt_cuda_pin(tt_cuda *cuda, size_t proxied_peers, tt_error *error)
         return tt_fail_memory(error);
     tt_address pinned;
     TT_TRY(tt_cuda_allocate(cuda,
-                            news_bytes + shelf_bytes + cuda->relay_capacity * relay_bytes(cuda),
+                            news_bytes + spill_bytes + cuda->relay_capacity * relay_bytes(cuda),
                             TT_ON_HOST, &pinned, error));
     cuda->news = memset((void *)(uintptr_t)pinned, 0, sizeof *cuda->news);
-    cuda->shelf = cuda->shelf_low = (char *)cuda->news + news_bytes;
-    cuda->relay_memory = cuda->shelf_high = cuda->shelf + shelf_bytes;
+    cuda->spill = cuda->spill_low = (char *)cuda->news + news_bytes;
+    cuda->relay_memory = cuda->spill_high = cuda->spill + spill_bytes;
     return TUTTI_OK;
 }
 
@@ -189,8 +189,8 @@ bool tt_cuda_stalled(tt_device *device, tt_kernel_stall *stall)
     _Static_assert((int)TT_CUDA_AWAITED == (int)TT_KERNEL_AWAITED, "a report fits");
     const tt_cuda *cuda = (tt_cuda *)device;
     int best = 0;
-    for (uint32_t rail = 0; rail < TT_MIN(cuda->rails, TT_CUDA_MAX_RAILS); rail++) {
-        const tt_cuda_stall *report = &cuda->news->stalls[rail];
+    for (uint32_t stripe = 0; stripe < TT_MIN(cuda->stripes, TT_CUDA_MAX_STRIPES); stripe++) {
+        const tt_cuda_stall *report = &cuda->news->stalls[stripe];
         tt_kernel_stall found;
         bool whole = false;
         for (int tries = 0; tries < 4096 && !whole && load(&report->position); tries++)
@@ -198,7 +198,7 @@ bool tt_cuda_stalled(tt_device *device, tt_kernel_stall *stall)
         if (whole && urgency(&found) > best) {
             best = urgency(&found);
             *stall = found;
-            stall->position = tt_hash(found.position, &rail, sizeof rail);
+            stall->position = tt_hash(found.position, &stripe, sizeof stripe);
         }
     }
     return best > 0;

@@ -154,13 +154,13 @@ static tutti_status add_step(const compiler *c, uint32_t s, tt_error *error)
     return TUTTI_OK;
 }
 
-/* With several rails all ranks are CUDA ranks, and all cut finer: to fit the rails' slots and, if
- * all know the size, to give each rail a tile. A lone rank has no slots to fit. */
+/* With several stripes all ranks are CUDA ranks, and all cut finer: to fit the stripes' slots and,
+ * if all know the size, to give each stripe a tile. A lone rank has no slots to fit. */
 static tutti_status retile(const compiler *c, tt_tiling *tiling, tt_error *error)
 {
     const tt_schedule *schedule = c->schedule;
     *tiling = c->call->tiling;
-    if (c->cuda->rails == 1 || tiling->block_bytes == 0)
+    if (c->cuda->stripes == 1 || tiling->block_bytes == 0)
         return TUTTI_OK;
     size_t limit = c->cuda->slot_bytes / schedule->widest & ~(size_t)(TT_CACHE_LINE - 1);
     limit = schedule->nranks == 1 && !schedule->scratch_chunks
@@ -171,7 +171,7 @@ static tutti_status retile(const compiler *c, tt_tiling *tiling, tt_error *error
                        "the messages of this %s are too wide for CUDA",
                        tt_collectives[schedule->collective].name);
     size_t share =
-        tt_divide_up(tiling->block_bytes, (size_t)c->cuda->rails * schedule->chunks_per_block);
+        tt_divide_up(tiling->block_bytes, (size_t)c->cuda->stripes * schedule->chunks_per_block);
     if (!c->call->extras || !c->call->extras->pairwise)
         limit = TT_MIN(limit, tt_align_up(share, LEAST_CHUNK_BYTES));
     *tiling = tt_tiling_make(schedule, tiling->block_bytes, limit);
@@ -211,10 +211,10 @@ static tutti_status add_call(compiler *c, tt_cuda_call *made, tt_error *error)
         memcpy(&made->factor, call->extras->factor, sizeof made->factor);
     size_t scratch = TT_MAX(c->program->weights, 2 * tiling.scratch_bytes);
     if (scratch + 4 * (c->program->operands - c->program->steps) / sizeof(tt_cuda_step) >
-        c->cuda->rail_scratch_bytes)
+        c->cuda->stripe_scratch_bytes)
         return tt_fail(error, TUTTI_ERR_UNSUPPORTED,
                        "this %s needs more than the %zu bytes of scratch that CUDA has for it",
-                       tt_collectives[schedule->collective].name, c->cuda->rail_scratch_bytes);
+                       tt_collectives[schedule->collective].name, c->cuda->stripe_scratch_bytes);
     c->program->weights = (uint32_t)scratch;
     for (uint32_t s = 0; s < schedule->nsteps; s++)
         TT_TRY(add_step(c, s, error));
@@ -257,8 +257,8 @@ tutti_status tt_cuda_compile(tt_cuda *cuda, const tt_kernel_call *calls, size_t 
     program->news = (uintptr_t)cuda->news;
     program->scratch = cuda->scratch;
     program->slot_bytes = (uint32_t)cuda->slot_bytes;
-    program->rail_scratch_bytes = (uint32_t)cuda->rail_scratch_bytes;
-    program->rails = cuda->rails;
+    program->stripe_scratch_bytes = (uint32_t)cuda->stripe_scratch_bytes;
+    program->stripes = cuda->stripes;
     cuda->launch.blocks = 1;
     compiler c = {.cuda = cuda, .program = program};
     tt_cuda_call *made = (tt_cuda_call *)(program + 1);
@@ -275,7 +275,7 @@ tutti_status tt_cuda_compile(tt_cuda *cuda, const tt_kernel_call *calls, size_t 
             made[earlier].has_successor = true;
         }
         cuda->launch.blocks =
-            (uint32_t)TT_MIN(TT_MAX(cuda->launch.blocks, made[i].tiles), cuda->rails);
+            (uint32_t)TT_MIN(TT_MAX(cuda->launch.blocks, made[i].tiles), cuda->stripes);
     }
     return TUTTI_OK;
 }

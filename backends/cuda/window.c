@@ -7,8 +7,8 @@
 #include <string.h>
 
 #define QUEUE_BUDGET (256 * TT_MIB)
-/* Smaller slots than the transports' messages leave room for more rails. */
-#define RAIL_SLOT_BYTES (32 * TT_KIB)
+/* Smaller slots than the transports' messages leave room for more stripes. */
+#define STRIPE_SLOT_BYTES (32 * TT_KIB)
 #define ARENA_BYTES (128 * TT_MIB)
 /* The driver packs smaller allocations together, and a handle would expose them all. */
 #define GRANULE (2 * TT_MIB)
@@ -88,19 +88,19 @@ static size_t count_queues(const tt_cuda *cuda)
 
 /* The same on all ranks. A block takes a multiprocessor, and the blocks of all ranks of a process
  * must be resident at once, so together they take half of a GPU at most. */
-static size_t count_rails(const tt_cuda *cuda, const tt_kernel_card *all)
+static size_t count_stripes(const tt_cuda *cuda, const tt_kernel_card *all)
 {
     int nranks = cuda->params.nranks;
     if (cuda->nneighbours < nranks || count_queues(cuda) == 0)
         return 1;
-    size_t rail_bytes = count_queues(cuda) * TT_CUDA_DEPTH * RAIL_SLOT_BYTES;
-    size_t rails = TT_MIN(QUEUE_BUDGET / rail_bytes, TT_CUDA_MAX_RAILS);
+    size_t stripe_bytes = count_queues(cuda) * TT_CUDA_DEPTH * STRIPE_SLOT_BYTES;
+    size_t stripes = TT_MIN(QUEUE_BUDGET / stripe_bytes, TT_CUDA_MAX_STRIPES);
     for (int rank = 0; rank < nranks; rank++) {
         card other = read_card(all, rank);
         size_t share = (size_t)(other.multiprocessors / 2 / count_sharers(all, nranks, other));
-        rails = TT_MIN(rails, share);
+        stripes = TT_MIN(stripes, share);
     }
-    return TT_MAX(rails, 1);
+    return TT_MAX(stripes, 1);
 }
 
 static tutti_status make_window(tt_cuda *cuda, const tt_kernel_card *all, card *mine,
@@ -120,11 +120,12 @@ static tutti_status make_window(tt_cuda *cuda, const tt_kernel_card *all, card *
         TT_TRY(tt_cuda_appear(cuda, error));
 
     tt_cuda_window *w = &cuda->window;
-    w->rails = count_rails(cuda, all);
-    size_t ends = count_queues(cuda) * w->rails;
+    w->stripes = count_stripes(cuda, all);
+    size_t ends = count_queues(cuda) * w->stripes;
     w->state = ends * TT_CUDA_END_BYTES;
     w->slots = tt_align_up(w->state + sizeof(tt_cuda_state), 4096);
-    w->queue_bytes = TT_CUDA_DEPTH * TT_MAX(w->rails * RAIL_SLOT_BYTES, cuda->params.message_bytes);
+    w->queue_bytes =
+        TT_CUDA_DEPTH * TT_MAX(w->stripes * STRIPE_SLOT_BYTES, cuda->params.message_bytes);
     w->arena = tt_align_up(w->slots + count_queues(cuda) * w->queue_bytes, GRANULE);
     w->arena_bytes = exports && cuda->memory == TT_COARSE ? ARENA_BYTES : 0;
     TT_TRY(tt_cuda_allocate(cuda, w->arena + w->arena_bytes, TT_COARSE, &w->base, error));
@@ -170,8 +171,8 @@ static tutti_status map_windows(tt_cuda *cuda, const tt_kernel_card *all, card *
     return TUTTI_OK;
 }
 
-/* The proxy's links have one rail, and a tile takes the same rail on all ranks. A lone rank waits
- * for nobody, so it may fill the GPU. */
+/* The proxy's links have one stripe, and a tile takes the same stripe on all ranks. A lone rank
+ * waits for nobody, so it may fill the GPU. */
 static tutti_status settle(tt_cuda *cuda, const tt_kernel_card *all, tt_error *error)
 {
     size_t nranks = (size_t)cuda->params.nranks, proxied = nranks - 1;
@@ -181,15 +182,15 @@ static tutti_status settle(tt_cuda *cuda, const tt_kernel_card *all, tt_error *e
                             read_card(all, neighbour->rank).mapped >> cuda->place & 1;
         proxied -= neighbour->direct;
     }
-    cuda->rails = (uint32_t)(nranks == 1 ? (size_t)cuda->multiprocessors : cuda->window.rails);
+    cuda->stripes = (uint32_t)(nranks == 1 ? (size_t)cuda->multiprocessors : cuda->window.stripes);
     for (size_t rank = 0; rank < nranks; rank++)
         if (!read_card(all, (int)rank).maps_all)
-            cuda->rails = 1;
-    cuda->slot_bytes = cuda->rails > 1 ? RAIL_SLOT_BYTES : cuda->params.message_bytes;
+            cuda->stripes = 1;
+    cuda->slot_bytes = cuda->stripes > 1 ? STRIPE_SLOT_BYTES : cuda->params.message_bytes;
     size_t messages = nranks == 1 ? 8 : TT_MAX(64, 4 * nranks);
-    cuda->rail_scratch_bytes = TT_MIN(messages * cuda->slot_bytes, 256 * TT_MIB);
-    TT_TRY(tt_cuda_allocate(cuda, cuda->rails * cuda->rail_scratch_bytes, TT_COARSE, &cuda->scratch,
-                            error));
+    cuda->stripe_scratch_bytes = TT_MIN(messages * cuda->slot_bytes, 256 * TT_MIB);
+    TT_TRY(tt_cuda_allocate(cuda, cuda->stripes * cuda->stripe_scratch_bytes, TT_COARSE,
+                            &cuda->scratch, error));
     TT_TRY(tt_cuda_pin(cuda, proxied, error));
     return tt_cuda_warm_up(cuda, error);
 }
@@ -224,7 +225,7 @@ const tt_cuda_neighbour *tt_cuda_direct(const tt_cuda *cuda, int rank)
     return NULL;
 }
 
-/* A place among the queues in `owner`'s window, each of which has all rails. */
+/* A place among the queues in `owner`'s window, each of which has all stripes. */
 static size_t queue_of(int owner, int other, uint32_t channel)
 {
     return (size_t)(other - (other > owner)) * TT_CHANNELS + channel;
@@ -237,8 +238,8 @@ void tt_cuda_bind_direct(const tt_cuda *cuda, const tt_cuda_neighbour *peer, uin
     int place = (int)(peer - cuda->neighbours);
     size_t own = queue_of(cuda->place, place, channel);
     size_t far = queue_of(place, cuda->place, channel);
-    operand->address = w->base + own * w->rails * TT_CUDA_END_BYTES;
-    operand->far = peer->window + far * w->rails * TT_CUDA_END_BYTES;
+    operand->address = w->base + own * w->stripes * TT_CUDA_END_BYTES;
+    operand->far = peer->window + far * w->stripes * TT_CUDA_END_BYTES;
     operand->slots =
         w->slots + (sends ? peer->window + far * w->queue_bytes : w->base + own * w->queue_bytes);
     operand->origin = peer->nearby ? 0 : sends ? w->base : peer->window;

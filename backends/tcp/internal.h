@@ -8,15 +8,15 @@
 enum {
     TT_TCP_DEPTH = 4,
     TT_TCP_MESSAGE_BYTES = 256 << 10,
-    TT_TCP_RAILS = 8,
+    TT_TCP_PATHS = 8,
     TT_TCP_MIN_SPREAD_BYTES = 32 << 10,
 };
 
-/* It goes over rail 0. */
+/* It goes over path 0. */
 typedef struct tt_tcp_header {
     tt_signature signature;
     uint32_t bytes;
-    uint32_t shares[TT_TCP_RAILS]; /* the bytes on each rail */
+    uint32_t shares[TT_TCP_PATHS]; /* the bytes on each path */
     uint16_t weight;
     /* To 64 bytes. Some AMD cores copy ten times slower when the target lies under 32 bytes past
      * the source in its page, as the kernel's buffer would lie past one from malloc. */
@@ -28,15 +28,15 @@ typedef struct tt_tcp_parcel {
     const char *data;
 } tt_tcp_parcel;
 
-/* One direction of a connection. Both of rail 0 have one socket, and each other has its own. */
-typedef struct tt_tcp_rail {
+/* One direction of a connection. Both of path 0 have one socket, and each other has its own. */
+typedef struct tt_tcp_path {
     int socket;      /* -1 until it is connected */
     uint64_t parcel; /* outgoing: the oldest of which it has yet to send its share */
-    size_t done;     /* of that share, or of the one coming in; on rail 0 with the header */
+    size_t done;     /* of that share, or of the one coming in; on path 0 with the header */
     int low_water;   /* incoming: the bytes that end a sleep, less one */
     float rate;      /* outgoing, in bytes a microsecond; 0 until it is known */
     uint64_t acknowledged, busy; /* the bytes and microseconds when that was last measured */
-} tt_tcp_rail;
+} tt_tcp_path;
 
 typedef struct tt_tcp_link {
     tt_link base;
@@ -44,9 +44,9 @@ typedef struct tt_tcp_link {
     int channel;
     bool cut;      /* the kernel has given up on the way to the peer */
     bool awaited;  /* a peek found the oldest message incomplete */
-    bool spread;   /* further rails have been asked for */
-    uint32_t nout; /* rails that have been */
-    tt_tcp_rail out[TT_TCP_RAILS], in[TT_TCP_RAILS];
+    bool spread;   /* further paths have been asked for */
+    uint32_t nout; /* paths that have been */
+    tt_tcp_path out[TT_TCP_PATHS], in[TT_TCP_PATHS];
     tt_tcp_parcel outgoing[TT_TCP_DEPTH];
     tt_tcp_header incoming;
     char *buffer; /* for a message that has no landing */
@@ -60,15 +60,15 @@ typedef struct tt_tcp {
     tt_lines *lines;
     tt_contact *contacts; /* by rank */
     tt_tcp_link *links;
-    bool has_rails; /* this rank has several interfaces, so what comes in may be spread */
+    bool has_paths; /* this rank has several interfaces, so what comes in may be spread */
     bool receiving; /* bytes came in since the last `progress` */
 } tt_tcp;
 
 /* tcp.c */
-/* Asks for further outgoing rails. */
+/* Asks for further outgoing paths. */
 void tt_tcp_spread(tt_tcp_link *link);
-/* Connects an incoming rail that a header has named. */
-bool tt_tcp_take_rail(tt_tcp_link *link, uint32_t rail);
+/* Connects an incoming path that a header has named. */
+bool tt_tcp_take_path(tt_tcp_link *link, uint32_t path);
 
 /* link.c */
 void tt_tcp_break(tt_tcp_link *link, int reason);
@@ -80,7 +80,7 @@ void tt_tcp_settle(tt_link *link);
 bool tt_tcp_peek(tt_link *link, size_t bytes, void *landing, tt_message *message);
 bool tt_tcp_release(tt_link *link);
 
-/* rails.c: moves parts of rail 0's share to the other rails that are connected. */
+/* paths.c: moves parts of path 0's share to the other paths that are connected. */
 void tt_tcp_share_out(tt_tcp_link *link, tt_tcp_header *header);
 
 static inline bool tt_tcp_is_open(const tt_tcp_link *link)
@@ -88,8 +88,8 @@ static inline bool tt_tcp_is_open(const tt_tcp_link *link)
     return link->out->socket >= 0 && !link->cut;
 }
 
-/* The bytes of a message that a rail carries, counting the header. */
-static inline size_t tt_tcp_load(const tt_tcp_header *header, uint32_t rail)
+/* The bytes of a message that a path carries, counting the header. */
+static inline size_t tt_tcp_load(const tt_tcp_header *header, uint32_t path)
 {
-    return header->shares[rail] + (rail == 0 ? sizeof *header : 0);
+    return header->shares[path] + (path == 0 ? sizeof *header : 0);
 }

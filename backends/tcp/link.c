@@ -37,21 +37,21 @@ static void add_piece(struct msghdr *message, const void *data, size_t bytes, si
             (struct iovec){(char *)data + skipped, bytes - skipped};
 }
 
-static size_t share_start(const tt_tcp_header *header, uint32_t rail)
+static size_t share_start(const tt_tcp_header *header, uint32_t path)
 {
     size_t start = 0;
-    while (rail > 0)
-        start += header->shares[--rail];
+    while (path > 0)
+        start += header->shares[--path];
     return start;
 }
 
-static bool flush_rail(tt_tcp_link *link, uint32_t r)
+static bool flush_path(tt_tcp_link *link, uint32_t r)
 {
-    tt_tcp_rail *rail = &link->out[r];
+    tt_tcp_path *path = &link->out[r];
     struct iovec pieces[2 * TT_TCP_DEPTH];
     struct msghdr message = {.msg_iov = pieces};
-    size_t skip = rail->done;
-    for (uint64_t i = rail->parcel; i < link->base.posted; i++) {
+    size_t skip = path->done;
+    for (uint64_t i = path->parcel; i < link->base.posted; i++) {
         const tt_tcp_parcel *parcel = &link->outgoing[i % TT_TCP_DEPTH];
         if (r == 0)
             add_piece(&message, &parcel->header, sizeof parcel->header, &skip);
@@ -59,17 +59,17 @@ static bool flush_rail(tt_tcp_link *link, uint32_t r)
             add_piece(&message, parcel->data + share_start(&parcel->header, r),
                       parcel->header.shares[r], &skip);
     }
-    ssize_t sent = message.msg_iovlen ? sendmsg(rail->socket, &message, MSG_NOSIGNAL) : 0;
+    ssize_t sent = message.msg_iovlen ? sendmsg(path->socket, &message, MSG_NOSIGNAL) : 0;
     if (sent < 0) {
         if (!tt_would_block())
             tt_tcp_break(link, errno);
         return link->base.broken;
     }
-    for (rail->done += (size_t)sent; rail->parcel < link->base.posted; rail->parcel++) {
-        size_t load = tt_tcp_load(&link->outgoing[rail->parcel % TT_TCP_DEPTH].header, r);
-        if (rail->done < load)
+    for (path->done += (size_t)sent; path->parcel < link->base.posted; path->parcel++) {
+        size_t load = tt_tcp_load(&link->outgoing[path->parcel % TT_TCP_DEPTH].header, r);
+        if (path->done < load)
             break;
-        rail->done -= load;
+        path->done -= load;
     }
     return sent > 0;
 }
@@ -80,7 +80,7 @@ bool tt_tcp_flush(tt_tcp_link *link)
     uint64_t settled = link->base.posted;
     for (uint32_t r = 0; r < link->nout; r++) {
         if (tt_tcp_is_open(link) && !link->base.broken)
-            moved |= flush_rail(link, r);
+            moved |= flush_path(link, r);
         settled = TT_MIN(settled, link->out[r].parcel);
     }
     link->base.settled = settled;
@@ -94,7 +94,7 @@ void tt_tcp_post(tt_link *base, const tt_message *message)
     uint32_t bytes = (uint32_t)message->bytes;
     *parcel =
         (tt_tcp_parcel){{message->signature, bytes, {bytes}, message->weight, ""}, message->data};
-    if (bytes >= TT_TCP_MIN_SPREAD_BYTES && link->tcp->has_rails && tt_tcp_is_open(link)) {
+    if (bytes >= TT_TCP_MIN_SPREAD_BYTES && link->tcp->has_paths && tt_tcp_is_open(link)) {
         if (!link->spread)
             tt_tcp_spread(link);
         if (link->nout > 1)
@@ -111,42 +111,42 @@ void tt_tcp_settle(tt_link *link)
     (void)link;
 }
 
-static void read_rail(tt_tcp_link *link, uint32_t r, char *place, size_t bytes)
+static void read_path(tt_tcp_link *link, uint32_t r, char *place, size_t bytes)
 {
-    tt_tcp_rail *rail = &link->in[r];
+    tt_tcp_path *path = &link->in[r];
     struct iovec pieces[2];
     struct msghdr rest = {.msg_iov = pieces};
-    size_t skip = rail->done;
+    size_t skip = path->done;
     if (r == 0)
         add_piece(&rest, &link->incoming, sizeof link->incoming, &skip);
     add_piece(&rest, place, bytes, &skip);
     if (rest.msg_iovlen == 0 || link->cut)
         return;
-    ssize_t got = recvmsg(rail->socket, &rest, 0);
+    ssize_t got = recvmsg(path->socket, &rest, 0);
     if (got > 0) {
-        rail->done += (size_t)got;
+        path->done += (size_t)got;
         link->tcp->receiving = true;
     } else if (got == 0 || !tt_would_block()) {
         tt_tcp_break(link, got ? errno : ECONNRESET);
     }
 }
 
-/* The header comes first, since it says how much is on each rail. */
-static bool gather_rails(tt_tcp_link *link, char *place, size_t bytes)
+/* The header comes first, since it says how much is on each path. */
+static bool gather_paths(tt_tcp_link *link, char *place, size_t bytes)
 {
     const tt_tcp_header *header = &link->incoming;
     if (link->in->done < sizeof *header)
-        read_rail(link, 0, place, 0);
+        read_path(link, 0, place, 0);
     if (link->in->done < sizeof *header || header->bytes != bytes)
         return link->in->done >= sizeof *header;
-    if (share_start(header, TT_TCP_RAILS) != bytes) {
+    if (share_start(header, TT_TCP_PATHS) != bytes) {
         tt_tcp_break(link, EPROTO);
         return false;
     }
     bool complete = true;
-    for (uint32_t r = 0; r < TT_TCP_RAILS; place += header->shares[r++]) {
-        if (header->shares[r] && (link->in[r].socket >= 0 || tt_tcp_take_rail(link, r)))
-            read_rail(link, r, place, header->shares[r]);
+    for (uint32_t r = 0; r < TT_TCP_PATHS; place += header->shares[r++]) {
+        if (header->shares[r] && (link->in[r].socket >= 0 || tt_tcp_take_path(link, r)))
+            read_path(link, r, place, header->shares[r]);
         complete &= link->in[r].done == tt_tcp_load(header, r);
     }
     return complete;
@@ -162,10 +162,10 @@ static bool receive(tt_tcp_link *link, char *place, size_t bytes)
 {
     if (link->in->socket < 0)
         return false;
-    if (bytes >= TT_TCP_MIN_SPREAD_BYTES && link->tcp->has_rails)
-        return gather_rails(link, place, bytes);
+    if (bytes >= TT_TCP_MIN_SPREAD_BYTES && link->tcp->has_paths)
+        return gather_paths(link, place, bytes);
     if (!is_complete(link, bytes))
-        read_rail(link, 0, place, bytes);
+        read_path(link, 0, place, bytes);
     return is_complete(link, bytes);
 }
 
@@ -195,7 +195,7 @@ bool tt_tcp_peek(tt_link *base, size_t bytes, void *landing, tt_message *message
 bool tt_tcp_release(tt_link *base)
 {
     tt_tcp_link *link = (tt_tcp_link *)base;
-    for (uint32_t r = 0; r < TT_TCP_RAILS; r++)
+    for (uint32_t r = 0; r < TT_TCP_PATHS; r++)
         link->in[r].done = 0;
     return true;
 }

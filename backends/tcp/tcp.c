@@ -11,7 +11,7 @@ static void close_transport(tt_transport *transport)
     for (tt_tcp_link *link = tcp->links, *next; link; link = next) {
         next = link->next;
         link->in->socket = -1;
-        for (uint32_t r = 0; r < TT_TCP_RAILS; r++) {
+        for (uint32_t r = 0; r < TT_TCP_PATHS; r++) {
             tt_descriptor_close(&link->out[r].socket);
             tt_descriptor_close(&link->in[r].socket);
         }
@@ -41,7 +41,7 @@ static tutti_status open_transport(tt_transport **transport, const tt_transport_
         close_transport(&tcp->base);
         return status;
     }
-    tcp->has_rails = tt_contact_interfaces(&own) > 1;
+    tcp->has_paths = tt_contact_interfaces(&own) > 1;
     memcpy(card, &own, sizeof own);
     *transport = &tcp->base;
     return TUTTI_OK;
@@ -71,18 +71,18 @@ static tutti_status join(tt_transport *transport, const tt_transport_card *const
     return TUTTI_OK;
 }
 
-static uint32_t line_number(const tt_tcp_link *link, uint32_t rail, bool outgoing)
+static uint32_t line_number(const tt_tcp_link *link, uint32_t path, bool outgoing)
 {
-    bool upward = rail > 0 && outgoing == (link->tcp->params.rank < link->base.peer);
-    return ((uint32_t)link->channel * 2 + upward) * TT_TCP_RAILS + rail;
+    bool upward = path > 0 && outgoing == (link->tcp->params.rank < link->base.peer);
+    return ((uint32_t)link->channel * 2 + upward) * TT_TCP_PATHS + path;
 }
 
-static int take(const tt_tcp_link *link, uint32_t rail, bool outgoing)
+static int take(const tt_tcp_link *link, uint32_t path, bool outgoing)
 {
-    return tt_lines_take(link->tcp->lines, link->base.peer, line_number(link, rail, outgoing));
+    return tt_lines_take(link->tcp->lines, link->base.peer, line_number(link, path, outgoing));
 }
 
-/* A further rail that fails to connect is left unused. Says whether anything changed. */
+/* A further path that fails to connect is left unused. Says whether anything changed. */
 static bool take_outgoing(tt_tcp_link *link)
 {
     for (uint32_t r = 1; r < link->nout; r++)
@@ -103,17 +103,17 @@ void tt_tcp_spread(tt_tcp_link *link)
     link->spread = true;
     link->nout +=
         tt_lines_dial_beside(tcp->lines, link->base.peer, &tcp->contacts[link->base.peer],
-                             link->out->socket, line_number(link, 1, true), TT_TCP_RAILS - 1);
+                             link->out->socket, line_number(link, 1, true), TT_TCP_PATHS - 1);
     for (uint32_t r = 1; r < link->nout; r++)
         link->out[r].parcel = link->base.posted;
 }
 
-/* The sender uses a rail only once this process has welcomed it. */
-bool tt_tcp_take_rail(tt_tcp_link *link, uint32_t rail)
+/* The sender uses a path only once this process has welcomed it. */
+bool tt_tcp_take_path(tt_tcp_link *link, uint32_t path)
 {
-    if ((link->in[rail].socket = take(link, rail, false)) < 0)
+    if ((link->in[path].socket = take(link, path, false)) < 0)
         tt_tcp_break(link, EPROTO);
-    return link->in[rail].socket >= 0;
+    return link->in[path].socket >= 0;
 }
 
 static tutti_status connect_link(tt_transport *transport, int peer, int channel, tt_link **made,
@@ -131,7 +131,7 @@ static tutti_status connect_link(tt_transport *transport, int peer, int channel,
         .buffer = aligned_alloc(TT_CACHE_LINE, TT_TCP_MESSAGE_BYTES),
         .capacity = TT_TCP_MESSAGE_BYTES,
         .next = tcp->links};
-    for (uint32_t r = 0; r < TT_TCP_RAILS; r++)
+    for (uint32_t r = 0; r < TT_TCP_PATHS; r++)
         link->out[r].socket = link->in[r].socket = -1;
     if (!link->buffer ||
         !tt_lines_dial(tcp->lines, peer, &tcp->contacts[peer], line_number(link, 0, true))) {
@@ -159,18 +159,18 @@ static bool progress(tt_transport *transport)
 }
 
 /* On a slow link, each packet of a long message would wake a rank that has better things to do. */
-static void wake_after(tt_tcp_rail *rail, size_t bytes)
+static void wake_after(tt_tcp_path *path, size_t bytes)
 {
     int beyond_one = (int)bytes - 1;
-    if (rail->low_water != beyond_one &&
-        setsockopt(rail->socket, SOL_SOCKET, SO_RCVLOWAT, &(int){beyond_one + 1}, sizeof(int)) == 0)
-        rail->low_water = beyond_one;
+    if (path->low_water != beyond_one &&
+        setsockopt(path->socket, SOL_SOCKET, SO_RCVLOWAT, &(int){beyond_one + 1}, sizeof(int)) == 0)
+        path->low_water = beyond_one;
 }
 
 static void arm_link(tt_tcp_link *link, tt_wait_set *set)
 {
     bool has_header = link->in->done >= sizeof link->incoming;
-    for (uint32_t r = 0; r < TT_TCP_RAILS; r++) {
+    for (uint32_t r = 0; r < TT_TCP_PATHS; r++) {
         bool in = link->awaited && link->in[r].socket >= 0 &&
                   (has_header ? link->in[r].done < tt_tcp_load(&link->incoming, r) : r == 0);
         bool out = link->out[r].socket >= 0 && link->out[r].parcel < link->base.posted;

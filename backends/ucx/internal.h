@@ -78,7 +78,7 @@ typedef struct tt_ucx_link {
 typedef struct tt_ucx_page {
     uint64_t pass;
     uint32_t offset, total;
-    char bytes[sizeof(tt_letter) - 16];
+    char bytes[sizeof(tt_note) - 16];
 } tt_ucx_page;
 
 typedef struct tt_ucx_peer {

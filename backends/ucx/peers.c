@@ -8,13 +8,13 @@
 #define ASK_AGAIN_SECONDS 1.0
 enum { MAX_ADDRESS_BYTES = 1 << 20 };
 
-_Static_assert(sizeof(tt_ucx_page) == sizeof(tt_letter), "a page is a letter");
+_Static_assert(sizeof(tt_ucx_page) == sizeof(tt_note), "a page is a note");
 
-static void answer(void *context, const tt_letter *letter, tt_letter *answer)
+static void answer(void *context, const tt_note *note, tt_note *answer)
 {
     tt_ucx *ucx = context;
     tt_ucx_page page;
-    memcpy(&page, letter, sizeof page);
+    memcpy(&page, note, sizeof page);
     page.pass = ucx->pass;
     page.total = (uint32_t)ucx->address_bytes;
     if (page.offset < page.total) {
@@ -25,7 +25,7 @@ static void answer(void *context, const tt_letter *letter, tt_letter *answer)
     memcpy(answer, &page, sizeof page);
 }
 
-static void hear(void *context, int rank, tt_delivery delivery, const tt_letter *answer)
+static void hear(void *context, int rank, tt_delivery delivery, const tt_note *answer)
 {
     const tt_ucx *ucx = context;
     tt_ucx_peer *peer = ucx->by_rank[rank];
@@ -42,11 +42,11 @@ const tt_mail_handler tt_ucx_mail = {.answer = answer, .hear = hear};
 
 static void ask(tt_ucx_peer *peer)
 {
-    tt_letter letter;
-    memcpy(&letter, &(tt_ucx_page){.offset = peer->received}, sizeof letter);
+    tt_note note;
+    memcpy(&note, &(tt_ucx_page){.offset = peer->received}, sizeof note);
     peer->asked = tt_now();
     peer->ucx->unsettled = true;
-    tt_mailbox_post(peer->ucx->mailbox, peer->rank, &peer->ucx->contacts[peer->rank], &letter);
+    tt_mailbox_post(peer->ucx->mailbox, peer->rank, &peer->ucx->contacts[peer->rank], &note);
 }
 
 tt_ucx_peer *tt_ucx_find_peer(tt_ucx *ucx, int rank)

@@ -1,6 +1,6 @@
 #include "algorithms/price.h"
 
-#include "engine/tiling.h"
+#include "schedule/tiling.h"
 
 #include <math.h>
 

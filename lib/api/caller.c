@@ -1,5 +1,5 @@
 #include "api/caller.h"
-#include "runtime/failure.h"
+#include "fault/failure.h"
 
 /* A failed call may spend a moment finding out why, before it returns. */
 #define LEAVING_SECONDS 5.0

@@ -1,9 +1,9 @@
 /* What the public layer keeps for each thread: its last error and its open group. */
 #pragma once
 
+#include "call/operation.h"
+#include "launch/launcher.h"
 #include "ports/platform.h"
-#include "runtime/launcher.h"
-#include "runtime/operation.h"
 
 /* What a rank tells its parent's other ranks in a split. */
 typedef struct tt_split_card {

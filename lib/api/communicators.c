@@ -1,8 +1,8 @@
 #include "api/caller.h"
-#include "runtime/failure.h"
-#include "runtime/history.h"
-#include "runtime/proxy.h"
-#include "runtime/worker.h"
+#include "call/proxy.h"
+#include "fault/failure.h"
+#include "fault/history.h"
+#include "progress/thread.h"
 
 #include <string.h>
 

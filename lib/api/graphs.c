@@ -1,11 +1,11 @@
 /* A graph is a list of prepared operations. A launch copies them into a job, which is kept for the
  * next, so a new job is allocated only while more launches are queued than ever before. */
 #include "api/caller.h"
-#include "runtime/batch.h"
-#include "runtime/failure.h"
-#include "runtime/kernels.h"
-#include "runtime/stream.h"
-#include "runtime/worker.h"
+#include "call/device_runner.h"
+#include "call/executor_runner.h"
+#include "call/stream.h"
+#include "fault/failure.h"
+#include "progress/thread.h"
 
 #include <string.h>
 

@@ -1,6 +1,6 @@
 #include "api/caller.h"
-#include "runtime/failure.h"
-#include "runtime/record.h"
+#include "call/record.h"
+#include "fault/failure.h"
 
 tutti_status tt_group_add(tt_caller *caller, const tt_operation *operation)
 {

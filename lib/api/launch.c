@@ -1,8 +1,8 @@
 #include "api/caller.h"
-#include "runtime/batch.h"
-#include "runtime/kernels.h"
-#include "runtime/stream.h"
-#include "runtime/worker.h"
+#include "call/device_runner.h"
+#include "call/executor_runner.h"
+#include "call/stream.h"
+#include "progress/thread.h"
 
 static tt_job *find_job(tt_job *jobs, const tutti_stream *stream)
 {

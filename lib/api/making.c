@@ -1,6 +1,6 @@
 /* Connects a new communicator, on the caller's thread or in the background. */
 #include "api/caller.h"
-#include "runtime/failure.h"
+#include "fault/failure.h"
 
 /* The launcher's inits are told apart by their order, so each waits for one in the background. This
  * is tt_forks + 1 while there is one. */
@@ -13,7 +13,7 @@ static tutti_status check_parent(tutti_comm *parent, tt_error *error)
     TT_TRY(tt_comm_check_deaths(parent, tt_now(), error));
     pthread_mutex_lock(&parent->lock);
     bool failed =
-        parent->failed && !parent->destroyed && tt_now() > parent->failed_at + TT_MOURNING_SECONDS;
+        parent->failed && !parent->destroyed && tt_now() > parent->failed_at + TT_GRACE_SECONDS;
     if (failed)
         *error = parent->failure;
     pthread_mutex_unlock(&parent->lock);

@@ -1,5 +1,5 @@
 #include "api/caller.h"
-#include "runtime/fused.h"
+#include "fused/fused.h"
 
 tutti_status tutti_matmul_allreduce(const void *a, const void *b, const void *bias, void *c,
                                     size_t m, size_t n, size_t k, tutti_dtype dtype, unsigned flags,

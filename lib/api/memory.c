@@ -1,5 +1,5 @@
 #include "api/caller.h"
-#include "runtime/worker.h"
+#include "progress/thread.h"
 
 /* Alloc and free work from any thread, so the error goes to the communicator only if nobody is
  * using it. */

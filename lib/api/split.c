@@ -1,6 +1,6 @@
 /* Each rank offers a fresh id in an allgather, and a child meets at the id of its rank 0. */
 #include "api/caller.h"
-#include "runtime/failure.h"
+#include "fault/failure.h"
 
 bool tt_pending_init_resolve(tt_pending_init *init)
 {

@@ -1,6 +1,6 @@
 #include "api/caller.h"
-#include "runtime/record.h"
-#include "runtime/stream.h"
+#include "call/record.h"
+#include "call/stream.h"
 
 /* A stream comes as a void pointer, which may be another device's, so it is looked up and not
  * trusted. A forked child starts with none. */

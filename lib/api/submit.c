@@ -1,8 +1,8 @@
 /* The way in for every collective, fused matmul, send and receive. */
 #include "api/caller.h"
-#include "runtime/batch.h"
-#include "runtime/fused.h"
-#include "runtime/record.h"
+#include "call/executor_runner.h"
+#include "call/record.h"
+#include "fused/fused.h"
 
 /* A lone call that cannot simply run here and now is a group of one. */
 static tutti_status defer(tt_caller *caller, tt_operation *operation, void *stream)

@@ -1,7 +1,7 @@
 /* Children that need neither the parent's links nor all of its ranks. */
 #include "api/caller.h"
-#include "runtime/failure.h"
-#include "runtime/summons.h"
+#include "fault/failure.h"
+#include "launch/subset.h"
 
 static tutti_comm *start_child(tutti_comm *parent, const tutti_id *id, int nranks, int rank)
 {
@@ -43,7 +43,7 @@ tutti_status tutti_comm_shrink(tutti_comm *comm, tutti_comm **child)
     tt_caller *caller = tt_this_caller();
     if (enter(caller, comm, child, "tutti_comm_shrink") != TUTTI_OK)
         return tt_caller_report(caller, NULL);
-    tutti_status status = tt_council_shrink(comm, &nursery, child, &caller->error);
+    tutti_status status = tt_vote_shrink(comm, &nursery, child, &caller->error);
     return tt_caller_conclude(caller, comm, status == TUTTI_OK ? hand_out(*child) : status);
 }
 

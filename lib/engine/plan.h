@@ -4,8 +4,8 @@
  * caller's thread, a thread with many ranks and the simulator all drive it the same way. */
 #pragma once
 
-#include "engine/call.h"
 #include "engine/pool.h"
+#include "ports/call.h"
 
 typedef enum tt_progress { TT_STALLED, TT_MOVED, TT_FINISHED, TT_FAULTED } tt_progress;
 

@@ -47,11 +47,11 @@ tutti_status tt_meeting_leave(tt_meeting *meeting, tutti_status status, tt_error
 tutti_status tt_endpoint_check(const char *endpoint, const char *source, bool bind,
                                tt_error *error);
 
-/* ---- Mail: small letters straight between ranks, each with an answer. ---- */
+/* ---- Mail: small notes straight between ranks, each with an answer. ---- */
 
-typedef struct tt_letter {
+typedef struct tt_note {
     _Alignas(8) unsigned char bytes[640];
-} tt_letter;
+} tt_note;
 
 /* Where a rank gets its mail and its lines. */
 typedef struct tt_contact {
@@ -66,10 +66,10 @@ typedef enum tt_delivery {
 } tt_delivery;
 
 /* Both run on the serving thread, and must not block or call this port, except to post on hearing
- * TT_PROCESS_KILLED. A letter to a rank that is silent is dropped without a word. */
+ * TT_PROCESS_KILLED. A note to a rank that is silent is dropped without a word. */
 typedef struct tt_mail_handler {
-    void (*answer)(void *context, const tt_letter *letter, tt_letter *answer);
-    void (*hear)(void *context, int rank, tt_delivery delivery, const tt_letter *answer);
+    void (*answer)(void *context, const tt_note *note, tt_note *answer);
+    void (*hear)(void *context, int rank, tt_delivery delivery, const tt_note *answer);
 } tt_mail_handler;
 
 typedef struct tt_mailbox tt_mailbox;
@@ -78,15 +78,14 @@ tutti_status tt_mailbox_open(tt_mailbox **mailbox, tt_secret secret, int rank,
                              const tt_mail_handler *handler, void *context, tt_contact *contact,
                              tt_error *error);
 /* Does not block. */
-void tt_mailbox_post(tt_mailbox *mailbox, int rank, const tt_contact *contact,
-                     const tt_letter *letter);
+void tt_mailbox_post(tt_mailbox *mailbox, int rank, const tt_contact *contact, const tt_note *note);
 /* The same, but after the answer the connection stays open, so the rank's end is heard at once. */
 void tt_mailbox_watch(tt_mailbox *mailbox, int rank, const tt_contact *contact,
-                      const tt_letter *letter);
-/* Waits, until the deadline at most, for all posted letters to be out of this process. */
+                      const tt_note *note);
+/* Waits, until the deadline at most, for all posted notes to be out of this process. */
 void tt_mailbox_flush(tt_mailbox *mailbox, double deadline);
-/* No handler runs after this. Later letters get `last_word` as their answer, unless it is NULL. */
-void tt_mailbox_close(tt_mailbox *mailbox, const tt_letter *last_word);
+/* No handler runs after this. Later notes get `last_word` as their answer, unless it is NULL. */
+void tt_mailbox_close(tt_mailbox *mailbox, const tt_note *last_word);
 
 /* ---- Lines: TCP connections between ranks, for a transport to take over. A pair has one line of
  * each number, whether one of the two asks for it or both do. Nothing here blocks. ---- */

@@ -3,7 +3,7 @@
  * its stalls, and ends them when the communicator fails. */
 #pragma once
 
-#include "engine/call.h"
+#include "ports/call.h"
 
 enum { TT_KERNEL_ROUNDS = 3, TT_KERNEL_AWAITED = 8 };
 

@@ -1,6 +1,6 @@
 #include "sim/synth/estimate.h"
 
-#include "engine/tiling.h"
+#include "schedule/tiling.h"
 #include "sim/sim.h"
 
 #include <math.h>

@@ -10,7 +10,7 @@ typedef struct tt_holdings {
 tt_holdings tt_holdings_now(void);
 /* The same after a communicator's life, since the control thread and its sockets stay. */
 tt_holdings tt_holdings_at_rest(const tt_rank *self);
-/* Inside a body: this process holds no more than it did, once the last letters are answered. */
+/* Inside a body: this process holds no more than it did, once the last notes are answered. */
 void tt_check_holdings(tt_holdings before);
 
 /* Gives this process's jobs an empty working and temporary folder, and as root an empty /dev/shm

@@ -94,17 +94,17 @@ void __wrap_tt_server_wait(pthread_cond_t *condition, double deadline)
 }
 /* NOLINTEND(bugprone-reserved-identifier) */
 
-static void answer(void *context, const tt_letter *letter, tt_letter *reply)
+static void answer(void *context, const tt_note *note, tt_note *reply)
 {
     (void)context;
-    *reply = *letter;
+    *reply = *note;
 }
 
-static void hear(void *kept, int rank, tt_delivery delivery, const tt_letter *letter)
+static void hear(void *kept, int rank, tt_delivery delivery, const tt_note *note)
 {
     (void)rank;
     if (delivery == TT_ANSWERED)
-        *(tt_letter *)kept = *letter;
+        *(tt_note *)kept = *note;
 }
 
 static tutti_status stop_at_the_end(void *context, tt_error *error)
@@ -129,7 +129,7 @@ static void attend_a_meeting(void)
         abort();
 }
 
-/* In the order of their dials: a line, a letter, the meeting, and a table that is passed on. */
+/* In the order of their dials: a line, a note, the meeting, and a table that is passed on. */
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     static const tt_mail_handler handler = {answer, hear};
@@ -140,19 +140,19 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     setenv("TUTTI_SOCKET_IFNAME", "=lo", 0);
     tt_error error;
     tt_contact contact;
-    tt_letter letter = {0};
+    tt_note note = {0};
     tt_mailbox *mailbox;
     tt_lines *lines;
     if (tt_server_lock(&server, &error) != TUTTI_OK)
         abort();
     server->site.listener = LISTENER;
     tt_server_unlock();
-    if (tt_mailbox_open(&mailbox, 0, 1, &handler, &letter, &contact, &error) != TUTTI_OK ||
+    if (tt_mailbox_open(&mailbox, 0, 1, &handler, &note, &contact, &error) != TUTTI_OK ||
         tt_lines_open(&lines, 0, 1, &contact, &error) != TUTTI_OK ||
         !tt_lines_dial(lines, 2, &contact, 0))
         abort();
     serve();
-    tt_mailbox_watch(mailbox, 2, &contact, &letter);
+    tt_mailbox_watch(mailbox, 2, &contact, &note);
     serve();
     attend_a_meeting();
     while (input < input_end)
@@ -162,7 +162,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     tt_mailbox_close(mailbox, NULL);
     serve();
     /* Only the listener may be left. */
-    if (server->dials || server->doors || server->connections->next)
+    if (server->dials || server->services || server->connections->next)
         abort();
     return 0;
 }

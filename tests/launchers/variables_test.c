@@ -1,6 +1,6 @@
 /* Launchers as their variables show them. real.py runs those that can be installed. */
-#include "runtime/comm.h"
-#include "runtime/launcher.h"
+#include "comm/comm.h"
+#include "launch/launcher.h"
 #include "support/ranks.h"
 
 #ifdef TT_OPENCL
@@ -279,7 +279,7 @@ Test(meeting, another_user_gets_no_id)
            .argument = &(launch){TORCHRUN_HERE "WORLD_SIZE=2", tt_port_reserve("127.0.0.1")});
 }
 
-static void note_delivery(void *place, int rank, tt_delivery delivery, const tt_letter *answer)
+static void note_delivery(void *place, int rank, tt_delivery delivery, const tt_note *answer)
 {
     (void)rank, (void)answer;
     *(tt_delivery *)place = delivery;
@@ -294,7 +294,7 @@ static void write_without_a_secret(tt_rank *self)
     set_environment("TUTTI_RANK=0 TUTTI_NRANKS=1", 0, 0);
     TT_OK(tutti_comm_init_env(&self->comm, &self->config));
     TT_OK(tt_mailbox_open(&mailbox, 0, 1, &handler, &delivery, &(tt_contact){0}, &(tt_error){0}));
-    tt_mailbox_post(mailbox, 0, &self->comm->remotes[0].contact, &(tt_letter){0});
+    tt_mailbox_post(mailbox, 0, &self->comm->remotes[0].contact, &(tt_note){0});
     tt_await_signals(1);
     tt_mailbox_close(mailbox, NULL);
     TT_CHECK(delivery == TT_MAILBOX_CLOSED);

@@ -1,8 +1,8 @@
 /* How calls are cut, and that panels do overlap. */
+#include "comm/comm.h"
 #include "host/blas.h"
 #include "matmul/library.h"
 #include "matmul/problem.h"
-#include "runtime/comm.h"
 #include "support/reference.h"
 
 #include <math.h>

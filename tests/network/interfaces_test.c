@@ -14,7 +14,7 @@ static void reduce(tt_rank *self)
     tt_check_allreduce(self->comm, 300000);
 }
 
-/* The id, the links and the letters must all find the way, and a dead end is no sign of death. */
+/* The id, the links and the notes must all find the way, and a dead end is no sign of death. */
 static void work_then_lose_a_rank(tt_rank *self)
 {
     double start = tt_seconds();
@@ -118,9 +118,9 @@ static bool is_hung_up_on(const char *ip, int port)
     return hung_up;
 }
 
-enum { RAIL_BYTES = 1 << 20 };
+enum { PATH_BYTES = 1 << 20 };
 
-/* Further rails connect while the first messages go. */
+/* Further paths connect while the first messages go. */
 static void use_eth1_and_eth2(tt_rank *self)
 {
     setenv("TUTTI_SOCKET_IFNAME", "^eth0", 1);
@@ -129,15 +129,15 @@ static void use_eth1_and_eth2(tt_rank *self)
     size_t before = tt_bytes_sent("eth0");
     double start = tt_seconds();
     for (int done = 0; !done;) {
-        tt_pass(self, 0, 1, RAIL_BYTES + 3);
+        tt_pass(self, 0, 1, PATH_BYTES + 3);
         tt_pass(self, 1, 0, 40000);
-        tt_pass(self, 1, 0, RAIL_BYTES + 3);
-        done = tt_bytes_sent("eth1") > 2 * RAIL_BYTES && tt_bytes_sent("eth2") > 2 * RAIL_BYTES;
+        tt_pass(self, 1, 0, PATH_BYTES + 3);
+        done = tt_bytes_sent("eth1") > 2 * PATH_BYTES && tt_bytes_sent("eth2") > 2 * PATH_BYTES;
         TT_OK(tutti_allreduce(&done, &done, 1, TUTTI_INT32, TUTTI_MIN, self->comm, NULL));
         TT_CHECKF(tt_seconds() - start < TT_PROMPT_SECONDS, "an interface stays idle");
     }
     reduce(self);
-    TT_CHECK(tt_bytes_sent("eth0") - before < RAIL_BYTES / 16);
+    TT_CHECK(tt_bytes_sent("eth0") - before < PATH_BYTES / 16);
     int port;
     if (self->rank == 1)
         TT_CHECK(tt_count_sockets(true, &port) == 1 && is_hung_up_on("10.0.0.2", port));

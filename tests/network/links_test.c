@@ -1,7 +1,7 @@
 /* When TCP links are made, and what happens when their way is cut. */
 #include "network/observe.h"
 
-/* Letters come and go. Each rank also watches the next, and is watched. */
+/* Notes come and go. Each rank also watches the next, and is watched. */
 static void await_connections(int count)
 {
     int port, open;

@@ -1,4 +1,4 @@
-#include "engine/tiling.h"
+#include "schedule/tiling.h"
 
 #include <criterion/criterion.h>
 

@@ -1,5 +1,5 @@
 /* What is UCX's own, over its TCP. tests/conformance holds it to the port. */
-#include "runtime/comm.h"
+#include "comm/comm.h"
 #include "support/hosts.h"
 #include "support/property.h"
 #include "ucx/internal.h"
@@ -109,7 +109,7 @@ static void *allocate_or_free(void *comm)
     return NULL;
 }
 
-/* The keeper posts letters with this lock held, and so waits for the control thread. That must be
+/* The keeper posts notes with this lock held, and so waits for the control thread. That must be
  * able to go on, although another thread is queued for the lock. */
 static void dump_while_ucx_is_busy(tt_rank *self)
 {
@@ -126,7 +126,7 @@ static void dump_while_ucx_is_busy(tt_rank *self)
     }
 }
 
-Test(ucx, an_allocation_that_waits_for_it_holds_up_no_letter)
+Test(ucx, an_allocation_that_waits_for_it_holds_up_no_note)
 {
     TT_RUN(dump_while_ucx_is_busy, .nranks = 2, .transport = "ucx", .deadline = 30);
 }

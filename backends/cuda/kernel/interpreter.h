@@ -18,7 +18,7 @@ TT_INLINE const tt_cuda_call *tt_calls_of(const tt_cuda_program *program)
 
 TT_INLINE uint32_t tt_first_step(const tt_task *t, uint32_t lane, uint32_t round)
 {
-    bool has_tile = (uint64_t)round * t->program->rails + tt_block() < t->call->tiles;
+    bool has_tile = (uint64_t)round * t->program->stripes + tt_block() < t->call->tiles;
     return has_tile ? TT_PART(t->program, uint32_t, lanes)[lane] : TT_CUDA_NONE;
 }
 
@@ -235,7 +235,7 @@ TT_INLINE void tt_interpret(const tt_cuda_arguments *arguments, tt_cuda_shared *
             if (stage == TT_CALL_WAITS || (stage == TT_CALL_RUNS && !shared->lanes_left[c]))
                 tt_change_stage(&t, c, stage + 1);
         }
-        bool reports = tt_thread() == 0 && tt_block() < TT_CUDA_MAX_RAILS;
+        bool reports = tt_thread() == 0 && tt_block() < TT_CUDA_MAX_STRIPES;
         if (shared->moves != before) {
             if (polls >= TT_POLLS_PER_LOOK && reports)
                 tt_store_relaxed(TT_STALL(program, position), 0);

@@ -9,7 +9,7 @@ typedef uint64_t tt_address;
 
 enum {
     TT_CUDA_THREADS = 512,     /* in a block, at most */
-    TT_CUDA_MAX_RAILS = 32,    /* blocks of a kernel that has links */
+    TT_CUDA_MAX_STRIPES = 32,  /* blocks of a kernel that has links */
     TT_CUDA_MAX_CALLS = 512,   /* in a launch */
     TT_CUDA_MAX_LANES = 1024,  /* in a launch */
     TT_CUDA_MAX_FAN = 512,     /* operands of a step */
@@ -19,7 +19,7 @@ enum {
 
 #define TT_CUDA_NONE UINT32_MAX
 
-/* ---- Queues. Block b of one rank talks only to block b of another, on their own rail. ---- */
+/* ---- Queues. Block b of one rank talks only to block b of another, on their own stripe. ---- */
 
 /* Each word of a header holds 32 bits of it under the low half of the message's number, so a reader
  * knows that it is whole without a fence. */
@@ -32,7 +32,8 @@ enum {
     TT_HEADER_WORDS = 8
 };
 
-/* One rank's end of a rail, in memory that it polls. The other end writes all but the last two. */
+/* One rank's end of a stripe, in memory that it polls. The other end writes all but the last two.
+ */
 typedef struct tt_cuda_end {
     uint64_t headers[TT_CUDA_DEPTH][TT_HEADER_WORDS];
     uint64_t released; /* how many of this end's messages have been read */
@@ -72,7 +73,7 @@ typedef struct tt_cuda_news {
     uint64_t finished; /* the `launch` of the last program that was not in a graph */
     /* Recent collectives by number: count, call, and a check that these two belong together. */
     uint64_t journal[TT_CUDA_JOURNAL][3];
-    tt_cuda_stall stalls[TT_CUDA_MAX_RAILS];
+    tt_cuda_stall stalls[TT_CUDA_MAX_STRIPES];
 } tt_cuda_news;
 
 #define TT_JOURNAL_CHECK(count, call) ((count)*UINT64_C(0x9e3779b97f4a7c15) + (call) + 1)
@@ -124,9 +125,9 @@ typedef struct tt_cuda_call {
 /* The calls follow it, then the arrays that it gives the offsets of. */
 typedef struct tt_cuda_program {
     tt_address state, news, scratch;
-    uint64_t launch;                                  /* 0 in a graph */
-    uint32_t slot_bytes, rail_scratch_bytes, weights; /* the last is an offset in that scratch */
-    uint32_t rails, ncalls, ncollectives, nlanes;
+    uint64_t launch;                                    /* 0 in a graph */
+    uint32_t slot_bytes, stripe_scratch_bytes, weights; /* the last is an offset in that scratch */
+    uint32_t stripes, ncalls, ncollectives, nlanes;
     uint32_t steps, operands, waits, lanes, padding;
 } tt_cuda_program;
 

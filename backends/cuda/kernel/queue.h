@@ -5,8 +5,8 @@
 
 #include "cuda/kernel/access.h"
 
-#define TT_OWN(link, field) TT_FIELD(tt_on_rail((link)->address), tt_cuda_end, field)
-#define TT_FAR(link, field) TT_FIELD(tt_on_rail((link)->far), tt_cuda_end, field)
+#define TT_OWN(link, field) TT_FIELD(tt_on_stripe((link)->address), tt_cuda_end, field)
+#define TT_FAR(link, field) TT_FIELD(tt_on_stripe((link)->far), tt_cuda_end, field)
 
 typedef struct tt_envelope {
     uint64_t count, call;
@@ -14,14 +14,14 @@ typedef struct tt_envelope {
     uint32_t bytes, form;
 } tt_envelope;
 
-TT_INLINE tt_address tt_on_rail(tt_address first_end)
+TT_INLINE tt_address tt_on_stripe(tt_address first_end)
 {
     return first_end + tt_block() * TT_CUDA_END_BYTES;
 }
 
 TT_INLINE tt_address tt_header_at(tt_address first_end, uint64_t number)
 {
-    return tt_on_rail(first_end) + number % TT_CUDA_DEPTH * TT_HEADER_WORDS * sizeof(uint64_t);
+    return tt_on_stripe(first_end) + number % TT_CUDA_DEPTH * TT_HEADER_WORDS * sizeof(uint64_t);
 }
 
 /* Where the receiver, whose end this is, keeps a message that is not lent. */
@@ -30,7 +30,7 @@ TT_INLINE tt_address tt_cell_at(const tt_cuda_operand *link, tt_address first_en
 {
     uint64_t cell = place->number % TT_CUDA_DEPTH;
     if (place->flags & TT_FLAGGED)
-        return tt_on_rail(first_end) + sizeof(tt_cuda_end) + cell * 2 * TT_CUDA_SMALL_BYTES;
+        return tt_on_stripe(first_end) + sizeof(tt_cuda_end) + cell * 2 * TT_CUDA_SMALL_BYTES;
     return link->slots + (tt_block() * TT_CUDA_DEPTH + cell) * slot_bytes;
 }
 

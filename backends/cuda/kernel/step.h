@@ -58,7 +58,7 @@ TT_INLINE bool tt_task_make(tt_task *t, tt_cuda_lane lane)
     uint32_t per_block = call->chunks_per_block;
     t->step = &TT_PART(t->program, tt_cuda_step, steps)[lane.step];
     t->round = lane.round;
-    t->done = ((uint64_t)lane.round * t->program->rails + tt_block()) * call->slice_bytes;
+    t->done = ((uint64_t)lane.round * t->program->stripes + tt_block()) * call->slice_bytes;
     if (t->done > 0 && t->done >= t->step->block_bytes)
         return false;
     t->slice_bytes = tt_least(t->step->block_bytes - t->done, call->slice_bytes);
@@ -89,7 +89,7 @@ TT_INLINE bool tt_agrees(const tt_task *t, const tt_envelope *e)
 
 TT_INLINE tt_address tt_scratch_of(const tt_task *t)
 {
-    return t->program->scratch + (uint64_t)tt_block() * t->program->rail_scratch_bytes;
+    return t->program->scratch + (uint64_t)tt_block() * t->program->stripe_scratch_bytes;
 }
 
 TT_INLINE tt_address tt_weight_at(const tt_task *t, uint32_t step)

@@ -2,8 +2,8 @@
  * impose one, since making a communicator for each trial would take longer than the trials. */
 #include "adapters/adapter.h"
 #include "cli/tune/tune.h"
+#include "comm/comm.h"
 #include "common/report.h"
-#include "runtime/comm.h"
 
 #include <math.h>
 #include <string.h>

@@ -1,0 +1,287 @@
+#include "call/operation.h"
+
+#include "base/element.h"
+#include "fault/signature.h"
+
+#include <string.h>
+
+tt_call_name tt_arguments_name(const tt_arguments *arguments)
+{
+    tt_call_name name;
+    snprintf(name.text, sizeof name.text, "%s%s", tt_collectives[arguments->collective].name,
+             arguments->uneven ? "v" : "");
+    return name;
+}
+
+static inline tutti_status check_scalars(const tutti_comm *comm, const tt_arguments *a,
+                                         const tt_factor *factor, tt_error *error)
+{
+    if ((unsigned)a->dtype >= TT_DTYPES)
+        return tt_refuse_call(error, a, "unknown data type %d", (int)a->dtype);
+    if (factor && factor->dtype != a->dtype)
+        return tt_refuse_call(error, a, "the operator was made for type %s, not %s",
+                              tt_dtypes[factor->dtype].name, tt_dtypes[a->dtype].name);
+    if (!factor && (unsigned)a->op >= TT_OPS)
+        return tt_refuse_call(error, a, "unknown operator %d", (int)a->op);
+    if (!factor && !tt_op_applies(a->op, a->dtype))
+        return tt_refuse_call(error, a, "operator %s has no meaning for type %s",
+                              tt_op_names[a->op], tt_dtypes[a->dtype].name);
+    if ((unsigned)a->root >= (unsigned)comm->nranks)
+        return tt_refuse_call(error, a, "%s rank %d is out of range for %d ranks",
+                              tt_collective_is_paired(a->collective) ? "peer" : "root", a->root,
+                              comm->nranks);
+    return TUTTI_OK;
+}
+
+__attribute__((noinline)) static tutti_status check_owner(const tutti_comm *comm,
+                                                          const tt_arguments *a, tt_range buffer,
+                                                          const char *which, tt_error *error)
+{
+    tt_error reason;
+    if (buffer.address + buffer.bytes < buffer.address)
+        return tt_refuse_call(error, a, "count %zu overflows the end of memory from the %s buffer",
+                              a->count, which);
+    if (buffer.bytes == 0 ||
+        tt_comm_check_buffer(comm, (const void *)buffer.address, buffer.bytes, &reason) == TUTTI_OK)
+        return TUTTI_OK;
+    return tt_fail(error, reason.status, "%s: the %s buffer %s", tt_arguments_name(a).text, which,
+                   reason.text);
+}
+
+static tutti_status check_on_device(const tutti_comm *comm, const tt_arguments *a,
+                                    const tt_buffers *buffers, tt_error *error)
+{
+    if (tt_collectives[a->collective].reduces && comm->device->lacks >> a->dtype & 1)
+        return tt_fail(error, TUTTI_ERR_UNSUPPORTED,
+                       "%s: the %s device of rank %d cannot reduce %s%s", tt_arguments_name(a).text,
+                       comm->device->ops->name, comm->rank, tt_dtypes[a->dtype].name,
+                       comm->settings.reproducible ? " with reproducible bits" : "");
+    TT_TRY(check_owner(comm, a, buffers->in, "send", error));
+    return check_owner(comm, a, buffers->out, "recv", error);
+}
+
+static inline tutti_status check_buffer(const tutti_comm *comm, const tt_arguments *a,
+                                        tt_range buffer, const char *which, tt_error *error)
+{
+    if (buffer.bytes == 0)
+        return TUTTI_OK;
+    if (!buffer.address)
+        return tt_refuse_call(error, a, "the %s buffer is NULL, but count is %zu", which, a->count);
+    if (buffer.address & (tt_dtype_bytes(a->dtype) - 1))
+        return tt_refuse_call(error, a, "the %s buffer is not aligned for %s", which,
+                              tt_dtypes[a->dtype].name);
+    return buffer.address < TT_FOREIGN_ADDRESSES ? TUTTI_OK
+                                                 : check_owner(comm, a, buffer, which, error);
+}
+
+/* In place, the smaller buffer is this rank's block of the larger. */
+static inline tutti_status check_overlap(const tt_arguments *a, tt_buffers *buffers, size_t rank,
+                                         tt_error *error)
+{
+    tt_range in = buffers->in, out = buffers->out;
+    buffers->in_place = tt_overlap(in.address, in.bytes, out.address, out.bytes);
+    if (!buffers->in_place || in.address + (in.bytes > out.bytes ? rank * out.bytes : 0) ==
+                                  out.address + (in.bytes < out.bytes ? rank * in.bytes : 0))
+        return TUTTI_OK;
+    return tt_refuse_call(error, a, "the send and recv buffers overlap, but not in place (%s)",
+                          in.bytes == out.bytes  ? "send == recv"
+                          : in.bytes < out.bytes ? "send == recv + rank * count"
+                                                 : "recv == send + rank * count");
+}
+
+static inline tutti_status measure_buffers(const tutti_comm *comm, const tt_arguments *a,
+                                           tt_buffers *buffers, tt_error *error)
+{
+    const tt_collective_info *info = &tt_collectives[a->collective];
+    unsigned shift = tt_dtypes[a->dtype].log2_bytes;
+    size_t blocks = tt_collective_blocks(a->collective, comm->nranks);
+    if (__builtin_mul_overflow(a->count, blocks << shift, &buffers->known_bytes) ||
+        buffers->known_bytes > PTRDIFF_MAX)
+        return tt_refuse_call(error, a, "count %zu of %s overflows the size of a buffer", a->count,
+                              tt_dtypes[a->dtype].name);
+    size_t block = buffers->block_bytes = a->count << shift;
+    buffers->in = (tt_range){(uintptr_t)a->send, block * tt_buffer_blocks(info->input, comm->rank,
+                                                                          comm->nranks, a->root)};
+    buffers->out = (tt_range){(uintptr_t)a->recv, block * tt_buffer_blocks(info->output, comm->rank,
+                                                                           comm->nranks, a->root)};
+    buffers->in_place = false;
+    return TUTTI_OK;
+}
+
+static inline tutti_status find_plan(tt_operation *operation, const tt_plan_key *key,
+                                     size_t block_bytes, tt_error *error)
+{
+    tt_cached_plan *plan = tt_plans_find(&operation->comm->plans, key);
+    if (TT_UNLIKELY(!plan))
+        TT_TRY(tt_plans_add(operation->comm, key, &plan, error));
+    operation->plan = plan;
+    operation->call.tiling = tt_tiling_make(&plan->plan->schedule, block_bytes,
+                                            tt_shrunk(plan->chunk_limit, key->choice.shrink));
+    return TUTTI_OK;
+}
+
+tutti_status tt_operation_plan(tt_operation *operation, tt_plan_key *key, tt_query query,
+                               size_t block_bytes, tt_error *error)
+{
+    TT_TRY(tt_select(&operation->comm->selector, query, &key->choice, error));
+    return find_plan(operation, key, block_bytes, error);
+}
+
+static tt_recipe *recipe_for(tutti_comm *comm, const tt_arguments *a)
+{
+    uint64_t mixed = ((a->count << 20) + (uint64_t)a->root * TT_COLLECTIVES + a->collective) *
+                     UINT64_C(0x9e3779b97f4a7c15);
+    return &comm->plans.recipes[mixed >> 58];
+}
+
+static tutti_status add_extras(tt_call *call, size_t nblocks, const tt_factor *factor,
+                               tt_error *error)
+{
+    call->extras = calloc(1, sizeof *call->extras + nblocks * sizeof(tt_block));
+    if (!call->extras)
+        return tt_fail_memory(error);
+    call->extras->premultiplied = factor != NULL;
+    if (factor) {
+        memcpy(call->extras->factor, factor->bytes, sizeof factor->bytes);
+        call->extras->factor_at = factor->address;
+    }
+    return TUTTI_OK;
+}
+
+/* Links would copy anything smaller, so its alias is not worth an allocation. */
+enum { MIN_ALIASED_BYTES = 1024 };
+
+static bool has_alias(const tutti_comm *comm, tt_range buffer)
+{
+    return buffer.bytes >= MIN_ALIASED_BYTES &&
+           tt_comm_alias(comm, buffer.address, buffer.bytes).bytes > 0;
+}
+
+static inline bool is_registered(const tutti_comm *comm, const tt_buffers *buffers)
+{
+    return TT_UNLIKELY(comm->registrations.count) &&
+           (has_alias(comm, buffers->in) || has_alias(comm, buffers->out));
+}
+
+static inline tutti_status plan_call(tt_operation *operation, const tt_arguments *a,
+                                     tt_error *error)
+{
+    tutti_comm *comm = operation->comm;
+    tt_buffers buffers;
+    TT_TRY(a->uneven ? tt_uneven_prepare(&operation->call, comm, a, &buffers, error)
+                     : measure_buffers(comm, a, &buffers, error));
+    TT_TRY(check_buffer(comm, a, buffers.in, "send", error));
+    TT_TRY(check_buffer(comm, a, buffers.out, "recv", error));
+    bool on_device = comm->device != comm->host && !comm->calls_on_host;
+    if (on_device)
+        TT_TRY(check_on_device(comm, a, &buffers, error));
+    if (!a->uneven)
+        TT_TRY(check_overlap(a, &buffers, (size_t)comm->rank, error));
+    operation->call.streaming =
+        !buffers.in_place && buffers.in.bytes + buffers.out.bytes > comm->cacheable_bytes;
+    tt_plan_key key = {.collective = a->collective,
+                       .root = a->root,
+                       .in_place = buffers.in_place,
+                       .on_host = comm->device != comm->host && !on_device};
+    if (!operation->call.extras && is_registered(comm, &buffers))
+        TT_TRY(add_extras(&operation->call, 0, NULL, error));
+    tt_call_extras *extras = operation->call.extras;
+    if (TT_UNLIKELY(extras)) {
+        extras->aliases[0] = tt_comm_alias(comm, buffers.in.address, buffers.in.bytes);
+        extras->aliases[1] = tt_comm_alias(comm, buffers.out.address, buffers.out.bytes);
+        /* A lone rank's schedule in place has no step to multiply in. */
+        key.in_place &= !extras->premultiplied || comm->nranks > 1;
+    }
+    bool takes_part = buffers.block_bytes || tt_collective_is_paired(a->collective) ||
+                      a->collective == TT_BARRIER || (extras && extras->pairwise);
+    operation->stage = takes_part ? TT_QUEUED : TT_OVER;
+    if (!takes_part || (tt_collective_is_paired(a->collective) && a->root == comm->rank))
+        return TUTTI_OK;
+    /* A schedule file or plug-in may not serve the library's own call. */
+    if (TT_UNLIKELY(comm->calls_on_host) && comm->selector.forced.algorithm[a->collective]) {
+        key.choice = (tt_choice){.algorithm = &tt_ring, .channels = 1};
+        return find_plan(operation, &key, buffers.block_bytes, error);
+    }
+    tt_query query = {a->collective, buffers.known_bytes, a->uneven != NULL};
+    TT_TRY(tt_operation_plan(operation, &key, query, buffers.block_bytes, error));
+    /* A recipe would skip the device's checks. */
+    if (!extras && comm->device == comm->host)
+        *recipe_for(comm, a) =
+            (tt_recipe){operation->plan,  a->count,          a->collective,    a->root,
+                        buffers.in.bytes, buffers.out.bytes, operation->turns, operation->call};
+    return TUTTI_OK;
+}
+
+__attribute__((noinline)) static tutti_status
+prepare_anew(tt_operation *operation, tutti_comm *comm, const tt_arguments *a, tt_error *error)
+{
+    const tt_factor *factor =
+        TT_UNLIKELY((unsigned)a->op >= TT_OPS) ? tt_comm_factor(comm, a->op) : NULL;
+    TT_TRY(check_scalars(comm, a, factor, error));
+    operation->plan = NULL;
+    operation->turns = !tt_collective_is_paired(a->collective) ? &comm->collectives
+                       : a->collective == TT_SEND              ? &comm->remotes[a->root].sends
+                                                               : &comm->remotes[a->root].receives;
+    tt_call *call = &operation->call;
+    call->signature =
+        tt_signature_make(a->collective, a->count, a->dtype, factor ? TT_MULSUM : a->op, a->root);
+    call->input = a->send;
+    call->output = a->recv;
+    call->dtype = a->dtype;
+    call->op = factor ? TUTTI_SUM : a->op;
+    call->extras = NULL;
+    if (TT_UNLIKELY(a->uneven || factor))
+        TT_TRY(add_extras(call, a->uneven ? 2 * (size_t)comm->nranks : 0, factor, error));
+    tutti_status status = plan_call(operation, a, error);
+    if (TT_UNLIKELY(call->extras) && (status != TUTTI_OK || operation->stage == TT_OVER))
+        free(call->extras);
+    return status;
+}
+
+tutti_status tt_operation_prepare(tt_operation *operation, tutti_comm *comm, const tt_arguments *a,
+                                  tt_error *error)
+{
+    operation->comm = comm;
+    operation->collective = a->collective;
+    operation->failed = operation->ends_phase = false;
+    const tt_recipe *recipe = recipe_for(comm, a);
+    if (!recipe->plan || recipe->count != a->count || recipe->collective != a->collective ||
+        recipe->root != a->root || recipe->call.dtype != a->dtype || recipe->call.op != a->op ||
+        a->uneven)
+        return prepare_anew(operation, comm, a, error);
+    tt_buffers buffers;
+    buffers.in = (tt_range){(uintptr_t)a->send, recipe->in_bytes};
+    buffers.out = (tt_range){(uintptr_t)a->recv, recipe->out_bytes};
+    TT_TRY(check_buffer(comm, a, buffers.in, "send", error));
+    TT_TRY(check_buffer(comm, a, buffers.out, "recv", error));
+    TT_TRY(check_overlap(a, &buffers, (size_t)comm->rank, error));
+    if (buffers.in_place != recipe->plan->key.in_place || is_registered(comm, &buffers))
+        return prepare_anew(operation, comm, a, error);
+    operation->plan = recipe->plan;
+    operation->turns = recipe->turns;
+    operation->stage = TT_QUEUED;
+    operation->call = recipe->call;
+    operation->call.input = a->send;
+    operation->call.output = a->recv;
+    return TUTTI_OK;
+}
+
+tutti_status tt_operation_pair(tt_operation *send, tt_operation *receive, tt_error *error)
+{
+    tt_signature sent = send->call.signature, expected = receive->call.signature;
+    if (sent.count != expected.count || sent.call != expected.call)
+        return tt_fail(error, TUTTI_ERR_MISMATCH, "rank %d made %s to itself, but %s",
+                       send->comm->rank, tt_signature_describe(sent, false).text,
+                       tt_signature_describe(expected, true).text);
+    size_t bytes = sent.count << tt_dtypes[send->call.dtype].log2_bytes;
+    tt_buffers buffers = {.in = {(uintptr_t)send->call.input, bytes},
+                          .out = {(uintptr_t)receive->call.output, bytes}};
+    TT_TRY(check_overlap(&(tt_arguments){.collective = TT_SEND}, &buffers, 0, error));
+    receive->call.input = send->call.input;
+    send->stage = TT_OVER;
+    tt_plan_key key = {.choice = {.algorithm = &tt_direct, .channels = 1},
+                       .collective = TT_BROADCAST,
+                       .in_place = buffers.in_place,
+                       .alone = true};
+    return find_plan(receive, &key, bytes, error);
+}

@@ -1,0 +1,202 @@
+#include "call/record.h"
+
+#include "base/element.h"
+#include "launch/launcher.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <stdarg.h>
+#include <string.h>
+#include <sys/stat.h>
+
+/* The simulator reads files of up to 1 MiB, and times of up to 10 s. */
+enum { MOST_BYTES = (1 << 20) - 1024 };
+#define LONGEST_NS 10000000000LL
+
+/* One rank of the job, in all its communicators. It lasts as long as the process. */
+typedef struct tt_recorder {
+    struct tt_recorder *next;
+    int rank;
+    unsigned forks;
+    uint32_t first_group;
+    FILE *file; /* NULL once it is full */
+    long bytes;
+    double left;        /* when the program last left the library; 0 before its first call */
+    const void *queuer; /* the thread whose calls are in a stream, or NULL */
+} recorder;
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static recorder *recorders;
+
+/* Each line is flushed, so that the file is whole however the program ends. */
+__attribute__((format(printf, 2, 3))) static void write_line(recorder *r, const char *format, ...)
+{
+    if (!r->file)
+        return;
+    va_list arguments;
+    va_start(arguments, format);
+    r->bytes += vfprintf(r->file, format, arguments);
+    va_end(arguments);
+    if (r->bytes > MOST_BYTES)
+        fputs("truncated: true\n", r->file);
+    bool failed = fflush(r->file) != 0;
+    if (failed)
+        fprintf(stderr, "tutti: TUTTI_RECORD: rank %d cannot write any more\n", r->rank);
+    if (failed || r->bytes > MOST_BYTES) {
+        fclose(r->file);
+        r->file = NULL;
+    }
+}
+
+/* Whole nanoseconds, since the program's locale may have a decimal comma. */
+static void write_compute(recorder *r, double began)
+{
+    long long ns = r->left > 0 ? (long long)((began - r->left) * 1e9) : 0;
+    for (; ns > 0; ns -= LONGEST_NS - 1)
+        write_line(r, "- {compute: %lld ns}\n", TT_MIN(ns, LONGEST_NS - 1));
+}
+
+/* A split says whose child it is. Otherwise a launcher knows the rank, unless it started fewer
+ * processes than there are ranks. Otherwise a process with one rank is still that rank. */
+static int rank_in_job(const tutti_comm *comm)
+{
+    tt_launch launch;
+    if (comm->settings.recorder)
+        return comm->settings.recorder->rank;
+    if (tt_launch_read(&launch, &(tt_error){0}) == TUTTI_OK && launch.nranks >= comm->nranks)
+        return launch.rank;
+    bool alone = recorders && !recorders->next && recorders->forks == tt_forks;
+    return alone && recorders->first_group != comm->recorded_as ? recorders->rank : comm->rank;
+}
+
+static tutti_status find_recorder(tutti_comm *comm, const char *folder, tt_error *error)
+{
+    int rank = rank_in_job(comm);
+    for (comm->recorder = recorders; comm->recorder; comm->recorder = comm->recorder->next)
+        if (comm->recorder->rank == rank && comm->recorder->forks == tt_forks)
+            return TUTTI_OK;
+    char path[PATH_MAX] = "";
+    tt_append(path, sizeof path, "%s/rank-%d.yaml", folder, rank);
+    FILE *file = mkdir(folder, 0777) == 0 || errno == EEXIST ? fopen(path, "we") : NULL;
+    if (!file)
+        return tt_fail_errno(error, "TUTTI_RECORD: cannot write %.300s", path);
+    if (!(comm->recorder = malloc(sizeof(recorder)))) {
+        fclose(file);
+        return tt_fail_memory(error);
+    }
+    *comm->recorder = (recorder){recorders, rank, tt_forks, comm->recorded_as, .file = file};
+    recorders = comm->recorder;
+    write_line(recorders, "version: 1\nsteps:\n");
+    return TUTTI_OK;
+}
+
+tutti_status tt_record_join(tutti_comm *comm, tt_error *error)
+{
+    const char *folder = tt_setting("TUTTI_RECORD");
+    if (!folder)
+        return TUTTI_OK;
+    /* All ranks know these, and no other communicator has the same. */
+    uint64_t hash = TT_HASH_SEED;
+    for (int rank = 0; rank < comm->nranks; rank++)
+        hash = tt_hash(hash, &comm->remotes[rank].contact, sizeof(tt_contact));
+    comm->recorded_as = (uint32_t)(hash >> 32);
+    pthread_mutex_lock(&lock);
+    tutti_status status = find_recorder(comm, folder, error);
+    recorder *r = comm->settings.recorder = comm->recorder;
+    if (status == TUTTI_OK) {
+        /* A lone rank's one address may have been another's before. */
+        comm->recorded_as += comm->nranks == 1 ? (uint32_t)r->rank : 0;
+        write_line(r, "- {join: c%08x, size: %d, place: %d}\n", comm->recorded_as, comm->nranks,
+                   comm->rank);
+        r->left = 0; /* setting up is not compute */
+    }
+    pthread_mutex_unlock(&lock);
+    return status;
+}
+
+/* The elements of this rank's larger buffer. */
+static size_t count_elements(const tutti_comm *comm, const tt_arguments *a)
+{
+    if (!a->uneven)
+        return a->count * tt_collective_blocks(a->collective, comm->nranks);
+    const tt_collective_info *info = &tt_collectives[a->collective];
+    size_t most = 0;
+    for (int side = 0; side < 2; side++) {
+        tt_buffer_info buffer = side ? info->output : info->input;
+        uint32_t blocks = tt_buffer_blocks(buffer, comm->rank, comm->nranks, a->root);
+        size_t sum = 0;
+        for (uint32_t block = 0; block < blocks; block++)
+            sum += buffer.per_rank ? a->uneven[side].counts[block] : a->uneven[side].count;
+        most = TT_MAX(most, sum);
+    }
+    return most;
+}
+
+/* `what` is the step's first key and its value. */
+static void write_call(tutti_comm *comm, const char *what, const char *more, bool in_stream,
+                       bool in_group, const void *thread, double began)
+{
+    recorder *r = comm->recorder;
+    comm->awaits_group_end |= in_group && !in_stream;
+    pthread_mutex_lock(&lock);
+    write_compute(r, began);
+    write_line(r, "- {%s, group: c%08x%s}\n", what, comm->recorded_as, more);
+    r->queuer = in_stream ? thread : r->queuer;
+    r->left = tt_now();
+    pthread_mutex_unlock(&lock);
+}
+
+void tt_record_call(tutti_comm *comm, const tt_arguments *a, bool in_stream, bool in_group,
+                    const void *thread, double began)
+{
+    bool paired = tt_collective_is_paired(a->collective);
+    size_t bytes = count_elements(comm, a) * tt_dtype_bytes(a->dtype);
+    if (bytes == 0 && !paired && !a->uneven && a->collective != TT_BARRIER)
+        return;
+    char more[48] = "";
+    if (paired || tt_collectives[a->collective].rooted)
+        tt_append(more, sizeof more, ", %s: %d", paired ? "peer" : "root", a->root);
+    if (in_stream || in_group)
+        tt_append(more, sizeof more, ", overlap: true");
+    char what[64];
+    snprintf(what, sizeof what, "%s: %zu B", tt_collectives[tt_scheduled_as(a->collective)].name,
+             TT_MAX(bytes, 1));
+    write_call(comm, what, more, in_stream, in_group, thread, began);
+}
+
+void tt_record_fused(tutti_comm *comm, const tt_shape *s, bool in_stream, bool in_group,
+                     const void *thread, double began)
+{
+    if (s->m == 0 || s->n == 0)
+        return;
+    char what[96], type[32];
+    snprintf(what, sizeof what, "%s: [%zu, %zu, %zu]", tt_fused_name(s->collective), s->m, s->n,
+             s->k);
+    snprintf(type, sizeof type, ", type: %s", tt_dtypes[s->dtype].name);
+    write_call(comm, what, type, in_stream, in_group, thread, began);
+}
+
+void tt_record_group_end(tutti_comm *comm, double began)
+{
+    if (!comm->awaits_group_end)
+        return;
+    comm->awaits_group_end = false;
+    pthread_mutex_lock(&lock);
+    write_compute(comm->recorder, began);
+    write_line(comm->recorder, "- {wait: c%08x}\n", comm->recorded_as);
+    comm->recorder->left = tt_now();
+    pthread_mutex_unlock(&lock);
+}
+
+void tt_record_stream_wait(const void *thread, double began)
+{
+    pthread_mutex_lock(&lock);
+    for (recorder *r = recorders; r; r = r->next) {
+        if (r->queuer != thread)
+            continue;
+        write_compute(r, began);
+        write_line(r, "- {wait: all}\n");
+        r->left = tt_now();
+    }
+    pthread_mutex_unlock(&lock);
+}

@@ -1,0 +1,357 @@
+/* A caller's side of the protocol in vote.h. */
+#include "fault/failure.h"
+
+#include <string.h>
+
+#define REMINDER_SECONDS 0.25
+/* A rank that lives answers within milliseconds, even while its user computes. */
+#define LEAST_SILENCE 1.0
+#define MOST_SILENCE 5.0
+#define IMPATIENCE_SECONDS 0.5
+
+enum { ROUND = TT_MAX_RANKS }; /* a ballot is a multiple of this, plus its leader */
+
+typedef enum standing { AWAITED, PRESENT, DEAD, SILENT, ABSENT } standing;
+
+typedef struct delegate {
+    standing standing;
+    bool member;
+    uint64_t ballot; /* of the last motion that it was sent */
+    tt_motion_kind kind;
+    double first, last, reminded; /* when that was */
+} delegate;
+
+typedef struct session {
+    tutti_comm *comm;
+    const tt_nursery *nursery;
+    delegate *delegates;
+    double start, silence;
+    uint64_t highest; /* of the ballots that it has seen */
+    tutti_comm *child;
+    uint64_t child_name;
+    bool over; /* it is decided, or there is an error */
+    tt_error *error;
+} session;
+
+static void send_motion(session *s, int rank, tt_motion motion)
+{
+    motion.topic = TT_ON_SHRINKING;
+    motion.sender = s->comm->rank;
+    motion.impatient = tt_now() > s->start + IMPATIENCE_SECONDS;
+    if (rank != s->comm->rank) {
+        tt_comm_post(s->comm, rank, &motion, sizeof motion);
+        return;
+    }
+    tt_note note = {0}, reply;
+    memcpy(&note, &motion, sizeof motion);
+    tt_vote_answer(s->comm, &note, &reply);
+    tt_vote_hear(s->comm, rank, &reply);
+}
+
+/* Notes get lost, and voters change. An `eager` asker repeats itself sooner at first. Silence is
+ * counted in reminders, so a rank that was stopped itself does not blame the others. */
+static void ask(session *s, int rank, const tt_motion *motion, bool eager)
+{
+    delegate *d = &s->delegates[rank];
+    double now = tt_now();
+    bool is_new = d->first == 0 || d->ballot != motion->ballot || d->kind != motion->kind;
+    bool reminds = now >= d->reminded + REMINDER_SECONDS;
+    pthread_mutex_lock(&s->comm->lock);
+    tt_view *view = &s->comm->vote.views[rank];
+    bool sends =
+        is_new || reminds || (eager && view->answered && now - d->last > (d->last - d->first) / 2);
+    view->unanswered += reminds;
+    view->answered &= !sends;
+    pthread_mutex_unlock(&s->comm->lock);
+    if (!sends)
+        return;
+    d->ballot = motion->ballot;
+    d->kind = motion->kind;
+    d->first = is_new ? now : d->first;
+    d->reminded = reminds ? now : d->reminded;
+    d->last = now;
+    send_motion(s, rank, *motion);
+}
+
+static bool is_late(const session *s)
+{
+    return tt_now() > s->start + s->comm->settings.timeout;
+}
+
+/* Brings the rank's standing up to date. */
+static tt_view look(session *s, int rank)
+{
+    pthread_mutex_lock(&s->comm->lock);
+    tt_view view = s->comm->vote.views[rank];
+    bool dead = tt_health_is_gone(s->comm->remotes[rank].health);
+    pthread_mutex_unlock(&s->comm->lock);
+    s->highest = TT_MAX(s->highest, view.voter.promised);
+    s->delegates[rank].standing = dead                                                  ? DEAD
+                                  : view.unanswered * REMINDER_SECONDS > s->silence     ? SILENT
+                                  : !view.heard                                         ? AWAITED
+                                  : view.voter.attendance == TT_CALLING                 ? PRESENT
+                                  : view.voter.attendance == TT_WITHDRAWN || is_late(s) ? ABSENT
+                                                                                        : AWAITED;
+    return view;
+}
+
+/* A child fails by another's fault, or by a cause that would come again. */
+static void tend_child(session *s, const tt_invitation *invitation)
+{
+    if (invitation->child > s->child_name) {
+        s->nursery->destroy(s->child);
+        s->child =
+            s->nursery->start(s->comm, &invitation->id, invitation->nranks, invitation->rank);
+        s->child_name = invitation->child;
+        if (!s->child)
+            (void)tt_fail_memory(s->error);
+    }
+    if (!s->child)
+        return;
+    bool spoilt = tt_comm_failed(s->child), made = s->child->connected;
+    tutti_status cause = spoilt && !made ? s->child->failure.status : TUTTI_ERR_PEER;
+    if (cause != TUTTI_ERR_PEER && cause != TUTTI_ERR_TIMEOUT)
+        *s->error = s->child->failure;
+    pthread_mutex_lock(&s->comm->lock);
+    s->comm->vote.own.made = made ? s->child_name : 0;
+    s->comm->vote.own.spoilt = spoilt ? s->child_name : 0;
+    pthread_mutex_unlock(&s->comm->lock);
+}
+
+/* Naps, and does what every member does meanwhile. False once the session is over. */
+static bool tend(session *s)
+{
+    tutti_comm *comm = s->comm;
+    if (s->over)
+        return false;
+    tt_doze(s->start);
+    pthread_mutex_lock(&comm->lock);
+    tt_vote vote = comm->vote;
+    pthread_mutex_unlock(&comm->lock);
+    s->highest = TT_MAX(s->highest, vote.own.promised);
+    if (vote.own.decided)
+        s->over = true;
+    else if (comm->aborted)
+        tt_error_set(s->error, TUTTI_ERR_ABORTED, "rank %d aborted the shrink", comm->rank);
+    else if (vote.verdict.status != TUTTI_OK)
+        *s->error = vote.verdict;
+    /* The leader may have come a timeout later than this rank, and wait as long for another. */
+    else if (tt_now() > s->start + 2 * comm->settings.timeout + 4 * s->silence)
+        tt_error_set(s->error, TUTTI_ERR_TIMEOUT,
+                     "timed out while shrinking: the survivors did not agree with rank %d",
+                     (int)(s->highest % ROUND));
+    else
+        tend_child(s, &vote.invitation);
+    s->over |= s->error->status != TUTTI_OK;
+    return !s->over;
+}
+
+/* Whether no lower rank can. It asks few of them: a slow one only lets it look at the next. */
+static bool must_lead(session *s)
+{
+    bool leads = true;
+    for (int rank = 0; rank < s->comm->rank; rank++) {
+        tt_view view = look(s, rank);
+        const delegate *d = &s->delegates[rank];
+        if (d->standing == DEAD)
+            continue;
+        ask(s, rank, &(tt_motion){.kind = TT_INQUIRE}, false);
+        if (d->standing == SILENT || d->standing == ABSENT)
+            continue;
+        leads = false;
+        if (view.unanswered < 2 && (view.heard || tt_now() < d->first + REMINDER_SECONDS / 8))
+            break;
+    }
+    return leads;
+}
+
+/* A verdict is only for the members: another rank might read it when it comes to try again. */
+static void tell_all(session *s, const tt_motion *motion)
+{
+    for (int rank = 0; rank < s->comm->nranks; rank++)
+        if (motion->kind == TT_GIVE_UP ? s->delegates[rank].member
+                                       : s->delegates[rank].standing != DEAD)
+            send_motion(s, rank, *motion);
+    tt_mailbox_flush(s->comm->mailbox, tt_now() + REMINDER_SECONDS);
+}
+
+static void give_up(session *s, uint64_t ballot, int members)
+{
+    tt_motion motion = {.kind = TT_GIVE_UP, .ballot = ballot};
+    tt_error *why = &motion.verdict;
+    tt_error_set(why, TUTTI_ERR_TIMEOUT,
+                 "timed out after %g s: %d of %d ranks are no majority to shrink with",
+                 s->comm->settings.timeout, members, s->comm->nranks);
+    const char *separator = ":";
+    for (int rank = 0; rank < s->comm->nranks; rank++) {
+        standing is = s->delegates[rank].standing;
+        if (is == SILENT || is == ABSENT) {
+            tt_append(why->text, sizeof why->text, "%s rank %d %s", separator, rank,
+                      is == SILENT ? "does not answer" : "has not called tutti_comm_shrink");
+            separator = ";";
+        }
+    }
+    tell_all(s, &motion);
+}
+
+typedef struct census {
+    int count[ABSENT + 1];       /* by standing */
+    uint64_t accepted, proposal; /* the latest among the members */
+    bool yields;                 /* to a higher ballot or a lower rank */
+} census;
+
+static census count_heads(session *s, uint64_t ballot)
+{
+    census c = {0};
+    for (int rank = 0; rank < s->comm->nranks; rank++) {
+        tt_voter voter = look(s, rank).voter;
+        delegate *d = &s->delegates[rank];
+        c.yields |= s->highest > ballot || (d->standing == PRESENT && rank < s->comm->rank);
+        if (d->standing == PRESENT && voter.promised != ballot)
+            d->standing = AWAITED;
+        c.count[d->standing]++;
+        d->member = d->standing == PRESENT;
+        if (d->member &&
+            (voter.accepted > c.accepted || (voter.accepted == c.accepted && voter.proposal))) {
+            c.accepted = voter.accepted;
+            c.proposal = voter.proposal;
+        }
+        if (d->standing != DEAD && !c.yields)
+            ask(s, rank, &(tt_motion){.kind = TT_PREPARE, .ballot = ballot},
+                d->standing == AWAITED);
+    }
+    return c;
+}
+
+static bool take_census(session *s, uint64_t ballot, census *c)
+{
+    int nranks = s->comm->nranks;
+    while (!(*c = count_heads(s, ballot)).yields) {
+        int members = c->count[PRESENT], dead = c->count[DEAD];
+        bool suffices = members + dead == nranks || 2 * members + (dead > 0) > nranks;
+        if (!c->count[AWAITED] && suffices)
+            return true;
+        if (!c->count[AWAITED] && is_late(s))
+            give_up(s, ballot, members);
+        if (!tend(s))
+            break;
+    }
+    return false;
+}
+
+/* Repeats an invitation or a proposal until all members have complied. False if one cannot. */
+static bool carry(session *s, tt_motion motion)
+{
+    do {
+        bool carried = true;
+        motion.invitation.rank = 0;
+        for (int rank = 0; rank < s->comm->nranks; rank++) {
+            if (!s->delegates[rank].member)
+                continue;
+            tt_voter voter = look(s, rank).voter;
+            bool invites = motion.kind == TT_INVITE;
+            if (s->delegates[rank].standing != PRESENT || s->highest > motion.ballot ||
+                (invites && voter.spoilt == motion.child))
+                return false;
+            bool complies = invites ? voter.made == motion.child
+                                    : voter.accepted == motion.ballot && voter.proposal;
+            ask(s, rank, &motion, !complies);
+            carried &= complies;
+            motion.invitation.rank++;
+        }
+        if (carried)
+            return true;
+    } while (tend(s));
+    return false;
+}
+
+static void lead(session *s)
+{
+    uint64_t ballot = (s->highest / ROUND + 1) * ROUND + (uint64_t)s->comm->rank;
+    census c;
+    if (!take_census(s, ballot, &c))
+        return;
+    tt_motion motion = {.kind = TT_INVITE,
+                        .ballot = ballot,
+                        .child = c.proposal ? c.proposal : ballot,
+                        .left_out = c.count[SILENT] + c.count[ABSENT] > 0,
+                        .invitation = {.child = ballot, .nranks = c.count[PRESENT]}};
+    if (!c.proposal &&
+        (tt_meeting_make_id(&motion.invitation.id, s->error) != TUTTI_OK || !carry(s, motion)))
+        return;
+    motion.kind = TT_ACCEPT;
+    if (!carry(s, motion))
+        return;
+    motion.kind = TT_DECIDE;
+    tell_all(s, &motion);
+}
+
+static void deliberate(session *s)
+{
+    /* Leaders that cannot hear each other must leave each other time. */
+    for (double pause = 0, resume = 0; tend(s);) {
+        if (!must_lead(s) || tt_now() < resume)
+            continue;
+        lead(s);
+        resume = tt_now() + pause;
+        pause = TT_MIN(2 * pause + 5e-3, 1);
+    }
+}
+
+static tutti_status conclude(session *s, tutti_comm **child)
+{
+    tutti_comm *comm = s->comm;
+    pthread_mutex_lock(&comm->lock);
+    tt_vote *vote = &comm->vote;
+    uint64_t decided = vote->own.decided;
+    bool used = vote->used;
+    vote->used |= s->child && decided == s->child_name;
+    /* After a timeout it may well call again. */
+    vote->own.attendance = s->error->status == TUTTI_ERR_TIMEOUT ? TT_NOT_CALLING : TT_WITHDRAWN;
+    vote->own.made = 0;
+    vote->views = NULL;
+    pthread_mutex_unlock(&comm->lock);
+    if (s->child && decided == s->child_name) {
+        *child = s->child;
+        return TUTTI_OK;
+    }
+    s->nursery->destroy(s->child);
+    if (used)
+        return tt_fail(s->error, TUTTI_ERR_USAGE, "the communicator has been shrunk already");
+    if (decided)
+        return tt_fail(s->error, TUTTI_ERR_PEER, "the survivors have gone on without rank %d",
+                       comm->rank);
+    return s->error->status;
+}
+
+tutti_status tt_vote_shrink(tutti_comm *comm, const tt_nursery *nursery, tutti_comm **child,
+                            tt_error *error)
+{
+    tt_error why = {0};
+    session s = {comm,
+                 nursery,
+                 calloc((size_t)comm->nranks, sizeof(delegate)),
+                 tt_now(),
+                 TT_MAX(LEAST_SILENCE, TT_MIN(comm->settings.timeout, MOST_SILENCE)),
+                 .error = &why};
+    tt_view *views = calloc((size_t)comm->nranks, sizeof *views);
+    tutti_status status = s.delegates && views ? TUTTI_OK : tt_fail_memory(&why);
+    if (status == TUTTI_OK) {
+        tt_vote_convene(comm, comm->rank);
+        pthread_mutex_lock(&comm->lock);
+        comm->vote.views = views;
+        comm->vote.own.attendance = TT_CALLING;
+        comm->vote.verdict.status = TUTTI_OK;
+        /* An earlier call has dropped that child, and its leader must not wait for it. */
+        comm->vote.own.spoilt = TT_MAX(comm->vote.own.spoilt, comm->vote.invitation.child);
+        comm->vote.invitation.child = 0;
+        pthread_mutex_unlock(&comm->lock);
+        deliberate(&s);
+        status = conclude(&s, child);
+    }
+    free(views);
+    free(s.delegates);
+    if (status != TUTTI_OK)
+        *error = why;
+    return status;
+}
