@@ -25,7 +25,7 @@ static tutti_status simulate_here(const tt_topology *topology, const tt_sim_requ
     result->seconds = TT_MAX(result->seconds, stand_in.least_seconds);
     result->algorithm = world.choice.algorithm;
     result->channels = world.choice.channels;
-    result->shrink = world.choice.shrink;
+    result->halvings = world.choice.halvings;
     result->messages = world.network.messages;
     for (size_t e = 0; e < topology->edges.count; e++)
         busy[e] = world.network.carried[e] / world.network.rates[e];

@@ -29,7 +29,7 @@ typedef struct tt_sim_request {
     tt_collective collective; /* TT_SEND: each rank sends to the next and receives from the last */
     size_t bytes;             /* of the larger buffer; a rank's block of it is rounded up */
     const tt_algorithm *algorithm;
-    int channels, shrink; /* as in tt_choice, which they replace if `channels` is set */
+    int channels, halvings; /* as in tt_choice, which they replace if `channels` is set */
     const tt_tuning *tuning;
     size_t message_bytes;
     tt_library library;      /* whose algorithms and costs */
@@ -47,7 +47,7 @@ typedef struct tt_sim_result {
     double seconds; /* until the last rank is done */
     double bound;   /* as tt_topology_bound */
     const tt_algorithm *algorithm;
-    int channels, shrink;
+    int channels, halvings;
     uint64_t messages; /* that were simulated */
 } tt_sim_result;
 

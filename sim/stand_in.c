@@ -21,7 +21,7 @@ static tutti_status imitate_nccl(tt_stand_in *s, const tt_topology *topology, tt
         s->topology.vertices.items[s->topology.ranks.items[rank]].rate = TT_MAX_RATE;
     s->request.algorithm = plan.algorithm;
     s->request.channels = plan.channels;
-    s->request.shrink = 0;
+    s->request.halvings = 0;
     s->request.message_bytes = plan.message_bytes;
     s->request.sample_tiles = SAMPLE_TILES;
     s->least_seconds = plan.least_seconds;

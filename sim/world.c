@@ -143,7 +143,7 @@ tutti_status tt_world_open(tt_world *world, const tt_topology *topology,
         world->choice.algorithm = request->algorithm; /* also for sends */
     if (request->channels) {
         world->choice.channels = request->channels;
-        world->choice.shrink = request->shrink;
+        world->choice.halvings = request->halvings;
     }
 
     TT_TRY(tt_sim_network_open(&world->network, topology, request, error));
@@ -155,7 +155,7 @@ tutti_status tt_world_open(tt_world *world, const tt_topology *topology,
     world->sample = &world->ranks->operations->plan->schedule;
     /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a topology has a rank 0 */
     size_t limit = tt_chunk_limit(world->selector.message_bytes, world->sample->widest);
-    world->chunk_limit = tt_shrunk(limit, world->choice.shrink);
+    world->chunk_limit = tt_halved(limit, world->choice.halvings);
     if (world->chunk_limit == 0)
         return tt_fail(error, TUTTI_ERR_UNSUPPORTED,
                        "no tile of algorithm %s fits messages of %zu bytes",

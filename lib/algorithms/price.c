@@ -9,7 +9,7 @@ void tt_price_cut(tt_price *price, int chunks, int widest)
     price->chunks = chunks;
     price->widest = widest;
     size_t limit = tt_chunk_limit(price->message_bytes, (size_t)widest);
-    price->chunk_limit = tt_shrunk(limit, price->shrink);
+    price->chunk_limit = tt_halved(limit, price->halvings);
     double share = (double)price->block_bytes / chunks;
     price->chunk_bytes = TT_MIN(share, (double)price->chunk_limit);
     price->tiles = price->chunk_bytes > 0 ? share / price->chunk_bytes : 1;

@@ -64,14 +64,14 @@ typedef enum tt_limit {
     TT_LIMITS
 } tt_limit;
 
-/* Set the fields up to `shrink`, and zero the others. */
+/* Set the fields up to `halvings`, and zero the others. */
 typedef struct tt_price {
     const tt_node_layout *layout;
     const tt_figures *figures;
     tt_collective collective;
     size_t block_bytes, message_bytes;
     int channels;
-    int shrink; /* tiles are halved this many times */
+    int halvings; /* tiles are halved this many times */
 
     int chunks, widest; /* as tt_cut's */
     size_t chunk_limit; /* 0: the messages do not fit */
@@ -141,9 +141,9 @@ static inline bool tt_spans_nodes(tt_crew crew)
 
 /* The most bytes of a chunk in one tile, where that many fit a message and tiles are then halved.
  */
-static inline size_t tt_shrunk(size_t chunk_limit, int shrink)
+static inline size_t tt_halved(size_t chunk_limit, int halvings)
 {
-    return tt_align_up(chunk_limit >> shrink, TT_CACHE_LINE);
+    return tt_align_up(chunk_limit >> halvings, TT_CACHE_LINE);
 }
 
 static inline size_t tt_chunk_limit(size_t message_bytes, size_t widest)

@@ -120,7 +120,7 @@ static tutti_status plan(tt_operation *operation, tt_fused *f, tt_error *error)
                        .in_place = f->nslots == 0 || !f->panels.shakes_hands};
     tt_query query = {.collective = s->collective, .bytes = block_bytes * f->panels.strips};
     TT_TRY(tt_operation_plan(operation, &key, query, block_bytes, error));
-    f->chunk_limit = tt_shrunk(operation->plan->chunk_limit, key.choice.shrink);
+    f->chunk_limit = tt_halved(operation->plan->chunk_limit, key.choice.halvings);
     return TUTTI_OK;
 }
 

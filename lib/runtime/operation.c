@@ -116,7 +116,7 @@ static inline tutti_status find_plan(tt_operation *operation, const tt_plan_key 
         TT_TRY(tt_plans_add(operation->comm, key, &plan, error));
     operation->plan = plan;
     operation->call.tiling = tt_tiling_make(&plan->plan->schedule, block_bytes,
-                                            tt_shrunk(plan->chunk_limit, key->choice.shrink));
+                                            tt_halved(plan->chunk_limit, key->choice.halvings));
     return TUTTI_OK;
 }
 

@@ -50,7 +50,7 @@ static offer ask(const tt_selector *selector, tt_query query, tt_choice choice)
                       .block_bytes = tt_divide_up(largest_in_class(query.bytes), blocks),
                       .message_bytes = selector->message_bytes,
                       .channels = choice.channels,
-                      .shrink = choice.shrink};
+                      .halvings = choice.halvings};
     offer made = {choice, .seconds = INFINITY};
     bool priced = tt_algorithm_price(choice.algorithm, &price);
     made.too_wide = priced && price.chunk_limit == 0;
@@ -65,16 +65,16 @@ static offer ask(const tt_selector *selector, tt_query query, tt_choice choice)
 /* Of about equally fast settings, the one with the fewest channels and then the largest tiles. */
 static offer best_offer(const tt_selector *selector, tt_query query, tt_choice asked)
 {
-    offer offers[TT_MAX_CHANNELS * (TT_MOST_SHRINK + 1)], *end = offers;
+    offer offers[TT_MAX_CHANNELS * (TT_MOST_HALVINGS + 1)], *end = offers;
     double least = INFINITY;
     tt_choice tried = {asked.algorithm, asked.channels == TT_ANY ? 1 : asked.channels, 0};
     do {
-        tried.shrink = asked.shrink == TT_ANY ? 0 : asked.shrink;
+        tried.halvings = asked.halvings == TT_ANY ? 0 : asked.halvings;
         do {
             *end = ask(selector, query, tried);
             least = TT_MIN(least, end->seconds);
             end++;
-        } while (asked.shrink == TT_ANY && ++tried.shrink <= TT_MOST_SHRINK);
+        } while (asked.halvings == TT_ANY && ++tried.halvings <= TT_MOST_HALVINGS);
     } while (asked.channels == TT_ANY && asked.algorithm->multichannel &&
              ++tried.channels <= TT_MAX_CHANNELS);
     const offer *first = offers;

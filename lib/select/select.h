@@ -17,7 +17,7 @@ tutti_status tt_forced_parse(tt_forced *forced, const char *list, const char *so
 typedef struct tt_choice {
     const tt_algorithm *algorithm;
     int channels;
-    int shrink; /* for tt_shrunk */
+    int halvings; /* for tt_halved */
 } tt_choice;
 
 /* Whether one schedule serves both. */
@@ -33,7 +33,7 @@ typedef struct tt_query {
     bool uneven;  /* it has per-rank counts */
 } tt_query;
 
-enum { TT_SIZE_CLASSES = 128, TT_MOST_SHRINK = 6 };
+enum { TT_SIZE_CLASSES = 128, TT_MOST_HALVINGS = 6 };
 
 /* In a choice that is asked for: the model picks this figure. */
 enum { TT_ANY = -1 };

@@ -57,8 +57,8 @@ static tutti_status vary_tile(search *s, tt_trial *best)
     for (int step = -1; step <= 1; step += 2) {
         tt_trial trial = {first, 0};
         while (trial.seconds <= best->seconds * s->margin) {
-            trial.choice.shrink += step;
-            if (trial.choice.shrink < 0 || trial.choice.shrink > TT_MOST_SHRINK)
+            trial.choice.halvings += step;
+            if (trial.choice.halvings < 0 || trial.choice.halvings > TT_MOST_HALVINGS)
                 break;
             TT_TRY(attempt(s, trial.choice, &trial));
             keep_if_faster(s, best, trial);
@@ -101,7 +101,7 @@ static tutti_status rematch(search *s)
 
 static bool is_same(tt_choice a, tt_choice b)
 {
-    return tt_same_choice(a, b) && a.shrink == b.shrink;
+    return tt_same_choice(a, b) && a.halvings == b.halvings;
 }
 
 tutti_status tt_tune(const tt_tuner *tuner, tt_query query, tt_finding *f, tt_error *error)

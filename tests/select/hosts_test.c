@@ -51,7 +51,7 @@ Test(hosts, two_ranks_go_direct_in_whole_messages)
     for (tt_collective c = 0; c <= TT_BARRIER; c++) {
         for (size_t bytes = 1; bytes <= 1024 * TT_MIB; bytes *= 2) {
             cr_assert_str_eq(pick(c, bytes), "direct");
-            cr_assert_eq(choose((tt_query){c, bytes, false}).shrink, 0);
+            cr_assert_eq(choose((tt_query){c, bytes, false}).halvings, 0);
         }
     }
 }

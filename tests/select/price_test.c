@@ -7,7 +7,7 @@ static void compare(const tt_algorithm *algorithm, tt_request request)
 {
     static const tt_figures figures = {.launch = 1e-6, .memory = 1e-9};
     tt_price price = {request.layout, &figures,         request.collective, TT_MIB,
-                      TT_MIB,         request.channels, .shrink = 0};
+                      TT_MIB,         request.channels, .halvings = 0};
     tt_schedule schedule;
     tt_error error;
     tt_limit limit;

@@ -15,7 +15,7 @@ static tutti_status try_settings(const tt_topology *topology, tt_sim_request req
 {
     int most = request.algorithm->multichannel ? TT_MAX_CHANNELS : 1;
     for (request.channels = 1; request.channels <= most; request.channels *= 2)
-        for (request.shrink = 0; request.shrink <= 6; request.shrink += 2)
+        for (request.halvings = 0; request.halvings <= 6; request.halvings += 2)
             TT_TRY(try(topology, request, regret, error));
     return TUTTI_OK;
 }

@@ -36,7 +36,7 @@ static double ring_wins_once_set_up(tt_choice c, int trial)
 {
     (void)trial;
     if (c.algorithm == &tt_ring)
-        return 1 + 0.1 * abs(c.channels - 4) + (c.shrink == 5 ? 0 : 0.2);
+        return 1 + 0.1 * abs(c.channels - 4) + (c.halvings == 5 ? 0 : 0.2);
     return c.algorithm == &tt_direct ? 1.2 : c.algorithm == &tt_tree ? 0 : 9;
 }
 
@@ -46,7 +46,7 @@ Test(search, finds_settings_beyond_a_level_stretch)
     cr_expect_eq(found.model.choice.algorithm, &tt_direct);
     cr_expect_eq(found.best.choice.algorithm, &tt_ring);
     cr_expect_eq(found.best.choice.channels, 4);
-    cr_expect_eq(found.best.choice.shrink, 5);
+    cr_expect_eq(found.best.choice.halvings, 5);
 }
 
 static double star_gains_little(tt_choice c, int trial)

@@ -37,18 +37,18 @@ static tutti_status read_algorithm(tt_document *d, tt_field field, tt_algorithm_
     return TUTTI_OK;
 }
 
-static tutti_status read_tile(tt_document *d, tt_field field, int *shrink)
+static tutti_status read_tile(tt_document *d, tt_field field, int *halvings)
 {
     const char *text;
-    *shrink = TT_ANY;
+    *halvings = TT_ANY;
     if (!field.value)
         return TUTTI_OK;
     TT_TRY(tt_read_text(d, field, &text));
-    for (*shrink = 0; *shrink <= TT_MOST_SHRINK; ++*shrink)
-        if (strcmp(text, tt_tile_names[*shrink]) == 0)
+    for (*halvings = 0; *halvings <= TT_MOST_HALVINGS; ++*halvings)
+        if (strcmp(text, tt_tile_names[*halvings]) == 0)
             return TUTTI_OK;
     return tt_fail_at(d, field.value, "tile: \"%.40s\" is none of 1, 1/2, 1/4 and so on to %s",
-                      text, tt_tile_names[TT_MOST_SHRINK]);
+                      text, tt_tile_names[TT_MOST_HALVINGS]);
 }
 
 /* TT_ANY if the field is absent. */
@@ -85,7 +85,7 @@ static tutti_status read_row(tt_document *d, const yaml_node_t *node, tt_algorit
     if (row->choice.channels > 1 && !row->choice.algorithm->multichannel)
         return tt_fail_at(d, fields[CHANNELS].value, "channels: algorithm %.100s has only one",
                           row->choice.algorithm->name);
-    return read_tile(d, fields[TILE], &row->choice.shrink);
+    return read_tile(d, fields[TILE], &row->choice.halvings);
 }
 
 static tutti_status check_overlap(tt_document *d, const yaml_node_t *node, const tt_tuning *tuning,
@@ -111,7 +111,7 @@ static uint64_t hash_row(uint64_t hash, const tt_tuned *row)
     char facts[100];
     snprintf(facts, sizeof facts, "%d %d %d %u %u %d %d ", row->nranks, row->nnodes,
              (int)row->collective, tt_size_class(row->from), tt_size_class(row->to),
-             row->choice.channels, row->choice.shrink);
+             row->choice.channels, row->choice.halvings);
     return tt_algorithm_hash(tt_hash(hash, facts, strlen(facts)), row->choice.algorithm);
 }
 

@@ -3,8 +3,8 @@
 
 #include "select/select.h"
 
-/* What a file calls each tt_choice.shrink. */
-extern const char *const tt_tile_names[TT_MOST_SHRINK + 1];
+/* What a file calls each tt_choice.halvings. */
+extern const char *const tt_tile_names[TT_MOST_HALVINGS + 1];
 
 /* Gives the table that TUTTI_TUNING names, or NULL without one. Like the schedule files that it
  * names, it stays for the life of the process, and is shared by all that load the same again. */

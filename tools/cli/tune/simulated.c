@@ -9,11 +9,11 @@ static tutti_status simulate(void *scenario, tt_query query, tt_trial *trial, tt
                               .health = ((tt_scenario *)scenario)->health};
     if (trial->choice.channels != TT_ANY) {
         request.channels = trial->choice.channels;
-        request.shrink = trial->choice.shrink;
+        request.halvings = trial->choice.halvings;
     }
     tt_sim_result result;
     TT_TRY(tt_simulate(&job, &request, &result, error));
-    *trial = (tt_trial){{result.algorithm, result.channels, result.shrink}, result.seconds};
+    *trial = (tt_trial){{result.algorithm, result.channels, result.halvings}, result.seconds};
     return TUTTI_OK;
 }
 

@@ -33,7 +33,7 @@ static void print_finding(const tt_finding *f)
     const tt_choice *best = &f->best.choice;
     printf("  %-14s %11zu  %-18s %8d %5s %12.2f  %-18s %12.2f %5.2fx\n",
            tt_collectives[f->query.collective].name, f->query.bytes, best->algorithm->name,
-           best->channels, tt_tile_names[best->shrink], f->best.seconds * 1e6,
+           best->channels, tt_tile_names[best->halvings], f->best.seconds * 1e6,
            f->model.choice.algorithm->name, f->model.seconds * 1e6,
            f->model.seconds / f->best.seconds);
     fflush(stdout);
@@ -48,7 +48,7 @@ static bool print_json(const survey *s)
             "{ss sI si so si ss sf ss sf}", "collective", tt_collectives[f->query.collective].name,
             "bytes", (json_int_t)f->query.bytes, "ranks", s->tuner.nranks, "algorithm",
             tt_json_text(best->algorithm->name), "channels", best->channels, "tile",
-            tt_tile_names[best->shrink], "time_us", f->best.seconds * 1e6, "builtin",
+            tt_tile_names[best->halvings], "time_us", f->best.seconds * 1e6, "builtin",
             f->model.choice.algorithm->name, "builtin_time_us", f->model.seconds * 1e6);
         if (json_array_append_new(rows, row) != 0) {
             json_decref(rows);
@@ -101,7 +101,7 @@ static bool write_table(FILE *file, const void *context)
         write_size(file, "to", row.to);
         write_algorithm(file, row.choice.algorithm->name, s->order->path);
         fprintf(file, ", channels: %d, tile: %s}\n", row.choice.channels,
-                tt_tile_names[row.choice.shrink]);
+                tt_tile_names[row.choice.halvings]);
     }
     return true;
 }
