@@ -1,13 +1,13 @@
-/* The data is cut into one part for each rail. A node brings each part to its rank on that rail,
- * the rails run a phase across the nodes side by side, and each node shares out the results. There
- * are as many rails as the largest node has ranks. */
+/* The data is cut into one part for each column. A node brings each part to its rank in that
+ * column, the columns run a phase across the nodes side by side, and each node shares out the
+ * results. There are as many columns as the largest node has ranks. */
 #include "algorithms/algorithm.h"
 #include "algorithms/relay.h"
 
-/* One rail's part on one channel, as this rank sees it. */
+/* One column's part on one channel, as this rank sees it. */
 typedef struct strand {
     tt_team node;
-    int keeper; /* the member that serves the rail */
+    int keeper; /* the member that serves the column */
     int root;   /* the root's member, or -1 in another node */
     tt_place in, out;
 } strand;
@@ -42,7 +42,8 @@ static void share_out(tt_builder *b, strand s, tt_place result)
     tt_emit(b);
 }
 
-static void run_rail(tt_builder *b, const tt_request *r, const tt_phase *phase, int rail, strand s)
+static void run_column(tt_builder *b, const tt_request *r, const tt_phase *phase, int column,
+                       strand s)
 {
     bool keeps = s.node.me == s.keeper;
     /* A reduce has an output only at the root. */
@@ -52,7 +53,7 @@ static void run_rail(tt_builder *b, const tt_request *r, const tt_phase *phase, 
     bring_in(b, s, held);
     tt_new_lane(b);
     if (keeps)
-        phase->run(b, tt_own_rail(b, r, rail, s.node.channel), r->layout->node[r->root], held,
+        phase->run(b, tt_own_column(b, r, column, s.node.channel), r->layout->node[r->root], held,
                    result);
     else if (r->collective == TT_BROADCAST && has_it)
         TT_STEP(b, (s.in), (s.out));
@@ -70,10 +71,10 @@ static void run(tt_builder *b, const tt_request *r, const tt_phase *phase)
     int root = layout->node[r->root] == layout->node[r->rank] ? layout->local[r->root] : -1;
     for (int i = 0; i < strands; i++) {
         tt_team node = tt_own_node(r, i % r->channels);
-        int rail = i / r->channels;
-        run_rail(b, r, phase, rail,
-                 (strand){node, rail % node.size, root, tt_part(tt_input(b), i, strands),
-                          tt_part(tt_output(b), i, strands)});
+        int column = i / r->channels;
+        run_column(b, r, phase, column,
+                   (strand){node, column % node.size, root, tt_part(tt_input(b), i, strands),
+                            tt_part(tt_output(b), i, strands)});
     }
 }
 
@@ -92,15 +93,15 @@ static void price(tt_price *p, const tt_phase *phase)
     phase->price(p, (tt_crew){layout->nnodes, 1, false});
 }
 
-const tt_arrangement tt_by_rail = {run, price};
+const tt_arrangement tt_by_column = {run, price};
 
 const tt_algorithm tt_hier_direct = {
     .name = "hier_direct",
-    .summary = "inside each node, and in one round across the nodes on every rail",
+    .summary = "inside each node, and in one round across the nodes for each local rank",
     .phases = {[TT_ALLREDUCE] = &tt_direct_allreduce,
                [TT_REDUCE] = &tt_direct_reduce,
                [TT_BROADCAST] = &tt_direct_broadcast},
-    .arrangement = &tt_by_rail,
+    .arrangement = &tt_by_column,
     .build = {[TT_ALLGATHER] = tt_relay_allgather,
               [TT_REDUCE_SCATTER] = tt_relay_reduce_scatter,
               [TT_GATHER] = tt_relay_rooted,
@@ -111,46 +112,46 @@ const tt_algorithm tt_hier_direct = {
 
 const tt_algorithm tt_hier_twoshot = {
     .name = "hier_twoshot",
-    .summary = "inside each node, and in two direct rounds across the nodes on every rail",
+    .summary = "inside each node, and in two direct rounds across the nodes for each local rank",
     .phases = {[TT_ALLREDUCE] = &tt_twoshot_allreduce,
                [TT_REDUCE] = &tt_twoshot_reduce,
                [TT_BROADCAST] = &tt_scatter_allgather_broadcast},
-    .arrangement = &tt_by_rail,
+    .arrangement = &tt_by_column,
     .multichannel = true,
 };
 
 const tt_algorithm tt_hier_ring = {
     .name = "hier_ring",
-    .summary = "inside each node, and by a ring or a chain of the nodes on every rail",
+    .summary = "inside each node, and by a ring or a chain of the nodes for each local rank",
     .phases = {[TT_ALLREDUCE] = &tt_ring_allreduce,
                [TT_REDUCE] = &tt_chain_phase,
                [TT_BROADCAST] = &tt_chain_phase},
-    .arrangement = &tt_by_rail,
+    .arrangement = &tt_by_column,
     .multichannel = true,
 };
 
 const tt_algorithm tt_hier_tree = {
     .name = "hier_tree",
-    .summary = "inside each node, and by a double binary tree of the nodes on every rail",
+    .summary = "inside each node, and by a double binary tree of the nodes for each local rank",
     .phases = {[TT_ALLREDUCE] = &tt_double_tree_phase,
                [TT_REDUCE] = &tt_double_tree_phase,
                [TT_BROADCAST] = &tt_double_tree_phase},
-    .arrangement = &tt_by_rail,
+    .arrangement = &tt_by_column,
     .multichannel = true,
 };
 
 const tt_algorithm tt_hier_doubling = {
     .name = "hier_doubling",
-    .summary = "inside each node, and by recursive doubling across the nodes on every rail",
+    .summary = "inside each node, and by recursive doubling across the nodes for each local rank",
     .phases = {[TT_ALLREDUCE] = &tt_doubling_allreduce},
-    .arrangement = &tt_by_rail,
+    .arrangement = &tt_by_column,
     .multichannel = true,
 };
 
 const tt_algorithm tt_hier_halving = {
     .name = "hier_halving",
-    .summary = "inside each node, and by halving and doubling across the nodes on every rail",
+    .summary = "inside each node, and by halving and doubling across the nodes for each local rank",
     .phases = {[TT_ALLREDUCE] = &tt_halving_allreduce},
-    .arrangement = &tt_by_rail,
+    .arrangement = &tt_by_column,
     .multichannel = true,
 };

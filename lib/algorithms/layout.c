@@ -49,7 +49,7 @@ void tt_layout_free(tt_node_layout *layout)
     *layout = (tt_node_layout){0};
 }
 
-/* Every other node is toured backwards, so that a ring enters it on the rail by which it left the
+/* Every other node is toured backwards, so that a ring enters it in the column by which it left the
  * one before. */
 void tt_layout_ring(const tt_node_layout *layout, int channel, int *ranks)
 {
@@ -59,7 +59,7 @@ void tt_layout_ring(const tt_node_layout *layout, int channel, int *ranks)
             int stop = node % 2 ? size - 1 - i : i;
             int place =
                 size == layout->tour_size ? layout->tours[channel * size + stop] : channel + stop;
-            *ranks++ = tt_rail_rank(layout, node, place);
+            *ranks++ = tt_column_rank(layout, node, place);
         }
     }
 }

@@ -30,10 +30,11 @@ static inline int tt_node_size(const tt_node_layout *layout, int node)
     return layout->starts[node + 1] - layout->starts[node];
 }
 
-/* The rank through which a node takes part in a rail. In a small node, ranks serve several. */
-static inline int tt_rail_rank(const tt_node_layout *layout, int node, int rail)
+/* A column is the same local rank of every node, and on a fabric of rails it has one to itself.
+ * Gives the rank through which a node takes part. In a small node, ranks serve several. */
+static inline int tt_column_rank(const tt_node_layout *layout, int node, int column)
 {
-    return layout->order[layout->starts[node] + rail % tt_node_size(layout, node)];
+    return layout->order[layout->starts[node] + column % tt_node_size(layout, node)];
 }
 
 /* Lists all ranks in the order of a channel's ring. */

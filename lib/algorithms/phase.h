@@ -35,8 +35,8 @@ typedef struct tt_arrangement {
 
 /* One team of all ranks for each channel, in three orders. */
 extern const tt_arrangement tt_in_rank_order, tt_by_node, tt_on_rings;
-/* Directly inside each node, by the phase across the nodes on every rail, and inside again. */
-extern const tt_arrangement tt_by_rail;
+/* Directly inside each node, by the phase across the nodes in every column, and inside again. */
+extern const tt_arrangement tt_by_column;
 
 extern const tt_phase tt_direct_allreduce, tt_direct_reduce, tt_direct_broadcast;
 extern const tt_phase tt_twoshot_allreduce, tt_twoshot_reduce, tt_scatter_allgather_broadcast;

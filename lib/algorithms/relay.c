@@ -3,7 +3,7 @@
 /* The rank that stands in for an owner in a node. In the owner's node that is the owner. */
 static int stand_in(const tt_request *r, int node, int owner)
 {
-    return tt_rail_rank(r->layout, node, r->layout->local[owner]);
+    return tt_column_rank(r->layout, node, r->layout->local[owner]);
 }
 
 /* Counts through all ranks node by node, from the first of a node. */
@@ -107,10 +107,10 @@ void tt_relay_price(tt_price *p)
 {
     const tt_collective_info *info = &tt_collectives[p->collective];
     int nnodes = p->layout->nnodes, size = p->layout->largest;
-    tt_crew node = {size, size, false}, rail = {nnodes, 1, false};
+    tt_crew node = {size, size, false}, column = {nnodes, 1, false};
     tt_round inside =
         info->rooted ? tt_with_root(node, 1, 0) : tt_with_all(node, 1, info->reduces ? size : 0);
-    tt_round across = tt_with_all(rail, 1, info->reduces ? nnodes : 0);
+    tt_round across = tt_with_all(column, 1, info->reduces ? nnodes : 0);
     inside.alike = across.alike = p->collective == TT_ALLGATHER;
     tt_price_cut(p, p->channels, 1);
     tt_price_load(p, across, 1);

@@ -1,5 +1,5 @@
 /* The hierarchical forms of the collectives that have a block for each rank. A block crosses
- * between two nodes once, on its owner's rail, and the rank on that rail relays it. */
+ * between two nodes once, in its owner's column, and the rank in that column relays it. */
 #pragma once
 
 #include "algorithms/phase.h"

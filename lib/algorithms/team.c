@@ -25,12 +25,12 @@ tt_team tt_own_node(const tt_request *request, int channel)
                      layout->local[request->rank], channel};
 }
 
-tt_team tt_own_rail(tt_builder *builder, const tt_request *request, int rail, int channel)
+tt_team tt_own_column(tt_builder *builder, const tt_request *request, int column, int channel)
 {
     const tt_node_layout *layout = request->layout;
     int *ranks = tt_list(builder, layout->nnodes);
     for (int node = 0; ranks && node < layout->nnodes; node++)
-        ranks[node] = tt_rail_rank(layout, node, rail);
+        ranks[node] = tt_column_rank(layout, node, column);
     return (tt_team){ranks, layout->nnodes, layout->node[request->rank], channel};
 }
 

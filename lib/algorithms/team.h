@@ -1,4 +1,4 @@
-/* Phases run over a team, so that the same code serves all ranks, one node or one rail. */
+/* Phases run over a team, so that the same code serves all ranks, one node or one column. */
 #pragma once
 
 #include "algorithms/layout.h"
@@ -18,9 +18,9 @@ static inline tt_team tt_everyone(const tt_request *request, int channel)
 tt_team tt_node_by_node(const tt_request *request, int channel);
 tt_team tt_own_ring(tt_builder *builder, const tt_request *request, int channel);
 
-/* This rank's node, and one rank of each node for a rail that this rank serves. */
+/* This rank's node, and one rank of each node for a column that this rank serves. */
 tt_team tt_own_node(const tt_request *request, int channel);
-tt_team tt_own_rail(tt_builder *builder, const tt_request *request, int rail, int channel);
+tt_team tt_own_column(tt_builder *builder, const tt_request *request, int column, int channel);
 
 /* The same team on links of its own, so that one tile's later rounds overlap the next one's first.
  */

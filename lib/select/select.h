@@ -98,7 +98,7 @@ static inline bool tt_is_candidate(const tt_algorithm *algorithm, tt_collective 
                                    int nnodes)
 {
     return tt_algorithm_serves(algorithm, collective) &&
-           (algorithm->arrangement != &tt_by_rail || nnodes > 1);
+           (algorithm->arrangement != &tt_by_column || nnodes > 1);
 }
 
 __attribute__((cold)) tutti_status tt_select_anew(tt_selector *selector, tt_query query,

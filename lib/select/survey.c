@@ -81,10 +81,10 @@ static tutti_status find_routes(const tt_node_layout *layout, tt_node_routes *ro
     while (tt_node_size(layout, node) < layout->largest)
         node++;
     for (int place = 0; place < routes->size; place++) {
-        int from = tt_rail_rank(layout, node, place);
-        int beyond = tt_rail_rank(layout, (node + 1) % layout->nnodes, place);
+        int from = tt_column_rank(layout, node, place);
+        int beyond = tt_column_rank(layout, (node + 1) % layout->nnodes, place);
         for (int to = 0; to < routes->size; to++)
-            TT_TRY(tt_route_find(router, from, tt_rail_rank(layout, node, to), 0,
+            TT_TRY(tt_route_find(router, from, tt_column_rank(layout, node, to), 0,
                                  &routes->inside[place * routes->size + to], error));
         for (int c = 0; routes->out && c < TT_MAX_CHANNELS; c++)
             TT_TRY(tt_route_find(router, from, beyond, c, &routes->out[place * TT_MAX_CHANNELS + c],

@@ -22,7 +22,7 @@ static void pat(tt_builder *b, const tt_request *r)
 static void across_nodes(tt_builder *b, const tt_request *r, tt_place in, tt_place out)
 {
     tt_new_lane(b);
-    tt_double_tree_phase.run(b, tt_own_rail(b, r, r->layout->local[r->rank], 0), 0, in, out);
+    tt_double_tree_phase.run(b, tt_own_column(b, r, r->layout->local[r->rank], 0), 0, in, out);
 }
 
 /* Each channel has a chain through every node, and the chains' heads form the trees. */
@@ -38,7 +38,7 @@ static void tree(tt_builder *b, const tt_request *r)
     tt_cut(b, 2 * r->channels, 2);
     for (int c = 0; c < r->channels; c++, tt_new_lane(b)) {
         for (int i = 0; i < size; i++)
-            ranks[i] = tt_rail_rank(layout, node, layout->tours[c * size + i]);
+            ranks[i] = tt_column_rank(layout, node, layout->tours[c * size + i]);
         tt_team chain = {ranks, size, 0, c};
         chain.me = tt_member_with(chain, r->rank);
         tt_place in = tt_part(tt_input(b), c, r->channels);
@@ -121,8 +121,8 @@ static void receive_block(tt_builder *b, int peer)
 static int shifted(const tt_request *r, int nodes, int places)
 {
     const tt_node_layout *layout = r->layout;
-    return tt_rail_rank(layout, (layout->node[r->rank] + layout->nnodes + nodes) % layout->nnodes,
-                        layout->local[r->rank] + layout->largest + places);
+    return tt_column_rank(layout, (layout->node[r->rank] + layout->nnodes + nodes) % layout->nnodes,
+                          layout->local[r->rank] + layout->largest + places);
 }
 
 /* All sends within a node run at once. Beyond it two do, which keeps the NIC busy. */

@@ -87,7 +87,7 @@ static bool switches_reduce(const tt_topology *topology, const tt_node_layout *l
     for (int rank = 0; rank < layout->nranks; rank++) {
         uint32_t own = switch_of(topology, rank);
         if (own == TT_NO_EDGE ||
-            own != switch_of(topology, tt_rail_rank(layout, layout->node[rank], 0)))
+            own != switch_of(topology, tt_column_rank(layout, layout->node[rank], 0)))
             return false;
     }
     return layout->largest > 2 && layout->largest * layout->nnodes == layout->nranks;
