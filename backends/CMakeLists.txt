@@ -15,9 +15,10 @@ target_link_libraries(tutti_backend_list PUBLIC tutti_backends)
 
 # The control thread outlives every communicator, so the library is never unloaded.
 set(version_script ${PROJECT_SOURCE_DIR}/lib/api/tutti.map)
-add_library(tutti SHARED)
+add_library(tutti SHARED $<TARGET_OBJECTS:tutti_runtime>)
 add_library(Tutti::tutti ALIAS tutti)
-target_link_libraries(tutti PRIVATE tutti_runtime tutti_backend_list)
+target_link_libraries(tutti PRIVATE tutti_load_on_need tutti_backend_list)
+add_dependencies(tutti tutti_toolkit_module)
 target_include_directories(tutti INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/lib/include>)
 target_link_options(tutti PRIVATE LINKER:--version-script=${version_script} LINKER:-z,nodelete)
 set_target_properties(tutti PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0

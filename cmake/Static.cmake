@@ -1,10 +1,10 @@
 # libtutti.a holds one object, in which only the public names are global. A program's own names
-# then cannot clash with the library's.
+# then cannot clash with the library's. It holds the toolkit too, since a program that links it can
+# lie anywhere.
 
-# Sorts all that a target links into `objects`, `archives` and `outside_flags`.
-function(tutti_collect target)
-  get_target_property(items ${target} LINK_LIBRARIES)
-  foreach(item IN LISTS items)
+# Sorts the arguments, and all that they link, into `objects`, `archives` and `outside_flags`.
+function(tutti_collect)
+  foreach(item IN LISTS ARGN)
     if(NOT item OR item MATCHES "^::@" OR item IN_LIST parts)
       continue()
     endif()
@@ -22,7 +22,8 @@ function(tutti_collect target)
       elseif(type STREQUAL "STATIC_LIBRARY")
         list(APPEND archives $<TARGET_FILE:${item}>)
       endif()
-      tutti_collect(${item})
+      get_target_property(linked ${item} LINK_LIBRARIES)
+      tutti_collect(${linked})
     endif()
   endforeach()
   foreach(result parts objects archives outside_flags)
@@ -33,7 +34,7 @@ endfunction()
 foreach(result parts objects archives outside_flags)
   set(${result} "")
 endforeach()
-tutti_collect(tutti)
+tutti_collect(tutti_runtime tutti_backend_list)
 list(REMOVE_DUPLICATES outside_flags)
 
 # Under link-time optimisation, GCC would otherwise leave intermediate code that objcopy cannot edit.

@@ -1,3 +1,9 @@
+# The bound needs no SimGrid.
+add_library(tutti_bound STATIC bound.c)
+target_include_directories(tutti_bound PUBLIC ${PROJECT_SOURCE_DIR})
+target_link_libraries(tutti_bound PUBLIC tutti_core)
+set_target_properties(tutti_bound PROPERTIES EXCLUDE_FROM_ALL ON)
+
 # Makes the target tutti_sim, or sets TUTTI_NO_SIMULATOR to the reason why not.
 
 if(NOT TUTTI_SIMULATOR)
@@ -17,12 +23,10 @@ endif()
 
 add_library(tutti_sim STATIC sim.c sample.c world.c transport.c device.c flows.cpp
             scenario.c solo.c sharing.c matching.c replay.c fusing.c
-            workload/workload.c workload/groups.c workload/steps.c
+            workload/workload.c workload/load.c workload/groups.c workload/steps.c
             costed.c stand_in.c nccl/algorithms.c nccl/machine.c nccl/tuning.c)
 set_target_properties(tutti_sim PROPERTIES CXX_STANDARD 17 CXX_EXTENSIONS OFF)
-target_include_directories(tutti_sim PUBLIC ${PROJECT_SOURCE_DIR})
-target_link_libraries(tutti_sim PUBLIC tutti_topology
-                      PRIVATE tutti_topology_load PkgConfig::SIMGRID PkgConfig::YAML)
+target_link_libraries(tutti_sim PUBLIC tutti_bound tutti_load PRIVATE PkgConfig::SIMGRID)
 
 # GCC's ThreadSanitizer warns of a fence in SimGrid's headers. A simulation has one thread.
 if(TUTTI_SANITIZE MATCHES thread AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)
@@ -30,6 +34,6 @@ if(TUTTI_SANITIZE MATCHES thread AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)
 endif()
 
 add_library(tutti_calibrate STATIC calibrate/fit.c calibrate/log.c)
-target_link_libraries(tutti_calibrate PUBLIC tutti_sim tutti_topology_yaml)
+target_link_libraries(tutti_calibrate PUBLIC tutti_sim)
 
 add_subdirectory(synth)

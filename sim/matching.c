@@ -1,6 +1,6 @@
 #include "sim/matching.h"
 
-#include "topology/text.h"
+#include "toolkit/text/text.h"
 
 #include <search.h>
 

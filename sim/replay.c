@@ -3,7 +3,7 @@
 #include "sim/fusing.h"
 #include "sim/matching.h"
 #include "sim/sharing.h"
-#include "topology/text.h"
+#include "toolkit/text/text.h"
 
 #include <math.h>
 #include <string.h>

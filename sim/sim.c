@@ -1,9 +1,9 @@
 #include "sim/sim.h"
 
 #include "base/element.h"
+#include "sim/bound.h"
 #include "sim/sample.h"
 #include "sim/stand_in.h"
-#include "topology/bound.h"
 
 #include <errno.h>
 #include <signal.h>

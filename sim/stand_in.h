@@ -3,7 +3,7 @@
  * reduce may follow as further ranks. */
 #pragma once
 
-#include "sim/sim.h"
+#include "sim/request.h"
 
 typedef struct tt_stand_in {
     tt_topology topology;

@@ -4,7 +4,7 @@
 #pragma once
 
 #include "ports/transport.h"
-#include "sim/sim.h"
+#include "sim/request.h"
 #include "sim/waker.h"
 #include "topology/route.h"
 

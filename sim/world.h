@@ -3,7 +3,7 @@
 
 #include "engine/plan.h"
 #include "select/select.h"
-#include "sim/sim.h"
+#include "sim/request.h"
 #include "sim/transport.h"
 
 typedef struct tt_world {

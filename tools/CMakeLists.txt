@@ -1,12 +1,18 @@
 add_subdirectory(adapters)
 
+add_library(tutti_utf8 STATIC common/utf8.c)
+target_include_directories(tutti_utf8 PUBLIC .)
+
+# What the commands write. Tests use it without them.
+add_library(tutti_writers STATIC draw/svg.c draw/diagram.c draw/topology.c save/save.c)
+target_link_libraries(tutti_writers PUBLIC tutti_utf8 tutti_toolkit)
+
 if(NOT JANSSON_FOUND)
   return()
 endif()
 
 add_library(tutti_tools STATIC common/args.c common/report.c common/shape.c)
-target_include_directories(tutti_tools PUBLIC . ${PROJECT_SOURCE_DIR}/lib/include)
-target_link_libraries(tutti_tools PUBLIC PkgConfig::JANSSON)
+target_link_libraries(tutti_tools PUBLIC tutti_utf8 tutti_core PkgConfig::JANSSON)
 
 add_subdirectory(cli)
 add_subdirectory(perf)

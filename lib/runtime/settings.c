@@ -1,7 +1,8 @@
 #include "runtime/settings.h"
 
 #include "base/util.h"
-#include "select/table/table.h"
+#include "load/forced.h"
+#include "load/tuning.h"
 
 #include <math.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 #include "runtime/whereabouts.h"
 
+#include "load/topology.h"
 #include "select/gpus.h"
-#include "topology/import/load.h"
 
 tutti_status tt_whereabouts_describe(const tutti_comm *comm, tt_whereabouts *mine, tt_error *error)
 {

@@ -7,6 +7,8 @@
 #include <math.h>
 #include <string.h>
 
+const char *const tt_tile_names[] = {"1", "1/2", "1/4", "1/8", "1/16", "1/32", "1/64"};
+
 /* The model cannot tell times apart that are closer than this, so the leaner way wins. */
 #define TOLERANCE 1.02
 

@@ -10,10 +10,6 @@ typedef struct tt_forced {
     const tt_algorithm *algorithm[TT_COLLECTIVES];
 } tt_forced;
 
-/* Reads a list such as "allreduce:ring,tree". `source` names it in an error. */
-tutti_status tt_forced_parse(tt_forced *forced, const char *list, const char *source,
-                             tt_error *error);
-
 typedef struct tt_choice {
     const tt_algorithm *algorithm;
     int channels;
@@ -35,6 +31,9 @@ typedef struct tt_query {
 
 enum { TT_SIZE_CLASSES = 128, TT_MOST_HALVINGS = 6 };
 
+/* What a tuning table calls each tt_choice.halvings. */
+extern const char *const tt_tile_names[TT_MOST_HALVINGS + 1];
+
 /* In a choice that is asked for: the model picks this figure. */
 enum { TT_ANY = -1 };
 
@@ -47,7 +46,7 @@ typedef struct tt_tuned {
     size_t line;
 } tt_tuned;
 
-/* Choices that replace the model's. No two rows take the same call. select/table reads them. */
+/* Choices that replace the model's. No two rows take the same call. */
 typedef struct tt_tuning {
     TT_VECTOR(tt_tuned) rows;
     uint64_t hash; /* of what the rows mean, for ranks to compare */

@@ -3,6 +3,7 @@
 #include "sim/calibrate/fit.h"
 
 #include "sim/nccl/tuning.h"
+#include "sim/sim.h"
 
 #include <math.h>
 

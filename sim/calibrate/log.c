@@ -1,6 +1,6 @@
 #include "sim/calibrate/log.h"
 
-#include "topology/text.h"
+#include "toolkit/text/text.h"
 
 #include <ctype.h>
 #include <math.h>

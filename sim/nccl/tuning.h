@@ -3,7 +3,7 @@
 
 #include "sim/costed.h"
 #include "sim/nccl/machine.h"
-#include "sim/sim.h"
+#include "sim/request.h"
 
 typedef struct tt_nccl_plan {
     const tt_algorithm *algorithm;

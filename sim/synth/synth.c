@@ -2,10 +2,10 @@
  * simulator choose among them. All budgets count work and not time, so the result is repeatable. */
 #include "sim/synth/synth.h"
 
+#include "sim/bound.h"
 #include "sim/stand_in.h"
 #include "sim/synth/estimate.h"
 #include "sim/synth/packing.h"
-#include "topology/bound.h"
 
 #include <math.h>
 

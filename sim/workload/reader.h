@@ -2,7 +2,7 @@
 #pragma once
 
 #include "sim/workload/workload.h"
-#include "topology/yaml/figure.h"
+#include "toolkit/yaml/figure.h"
 
 typedef struct tt_workload_reader {
     tt_workload *workload;

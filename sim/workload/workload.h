@@ -70,6 +70,11 @@ tutti_status tt_workload_of_call(tt_workload *workload, int nranks, tt_collectiv
 /* A workload of one fused step by all ranks. */
 tutti_status tt_workload_of_matmul(tt_workload *workload, int nranks, tt_shape shape, bool unfused,
                                    tt_error *error);
+/* For those that fill an empty workload: it begins with the group of all ranks. */
+tutti_status tt_workload_begin(tt_workload *workload, int nranks, tt_error *error);
+tutti_status tt_workload_add_program(tt_workload *workload, const char *path, tt_program **added,
+                                     tt_error *error);
+
 void tt_workload_free(tt_workload *workload);
 
 /* A rank's place in its team, or -1 if it has none. */

@@ -1,7 +1,7 @@
 /* The reader of logs, and `tutti calibrate` as a user runs it. */
 #include "commands/shell.h"
 #include "sim/calibrate/log.h"
-#include "topology/text.h"
+#include "toolkit/text/text.h"
 
 #include <math.h>
 #include <stdio.h>

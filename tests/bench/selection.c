@@ -1,8 +1,8 @@
 /* Prints, as Markdown, how the library's picks compare with the best forced algorithm in
  * simulation.
  */
+#include "load/topology.h"
 #include "select/regret.h"
-#include "topology/import/load.h"
 
 #include <getopt.h>
 

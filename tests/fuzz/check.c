@@ -1,8 +1,8 @@
 #include "check.h"
 
-#include "topology/draw/draw.h"
+#include "draw/topology.h"
+#include "toolkit/text/text.h"
 #include "topology/same.h"
-#include "topology/text.h"
 
 #include <sys/mman.h>
 #include <unistd.h>

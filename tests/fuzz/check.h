@@ -1,6 +1,6 @@
 #pragma once
 
-#include "topology/import/load.h"
+#include "load/topology.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

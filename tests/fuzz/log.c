@@ -1,7 +1,7 @@
 /* An input is the output of nccl-tests. */
 #include "sim/calibrate/log.h"
 #include "check.h"
-#include "topology/text.h"
+#include "toolkit/text/text.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

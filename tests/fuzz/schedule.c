@@ -1,7 +1,8 @@
 /* An input is a schedule file or MSCCL's XML. One that is proved must also be after it is saved. */
 #include "check.h"
-#include "script/load.h"
-#include "script/script.h"
+#include "save/save.h"
+#include "toolkit/script/load.h"
+#include "toolkit/script/script.h"
 
 #include <string.h>
 

@@ -1,8 +1,8 @@
 /* An input is a tuning table. Selection must be able to follow or pass over each row of one that is
  * read. Only built-in algorithms are found, so that an input opens no other file. */
+#include "toolkit/tuning.h"
 #include "check.h"
 #include "select/hosts.h"
-#include "select/table/table.h"
 
 #include <string.h>
 

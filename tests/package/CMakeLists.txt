@@ -7,7 +7,7 @@ if(NOT PYTHON3 OR TUTTI_SANITIZE OR NOT TUTTI_IS_TOP_LEVEL)
   return()
 endif()
 
-foreach(way installed subproject)
+foreach(way installed parts subproject)
   add_test(NAME package_${way}
            COMMAND ${PYTHON3} ${CMAKE_CURRENT_SOURCE_DIR}/${way}.py ${PROJECT_BINARY_DIR})
   set_tests_properties(package_${way} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 1200

@@ -12,10 +12,12 @@ from outside import (
     CMAKE,
     EXAMPLE,
     HAS_TOOLS,
+    HAS_YAML,
     HERE,
     SOURCE,
     check_allreduce,
     check_simulation,
+    check_toolkit,
     run,
     skip,
 )
@@ -45,11 +47,11 @@ def check_relocatable(prefix):
 
 
 def check_libraries(prefix):
-    """Vendors' libraries and SimGrid must not be needed to load it."""
+    """No optional library must be needed to load it."""
     dynamic = run("readelf", "--dynamic", prefix / LIB / "libtutti.so")
     assert "soname: [libtutti.so.0]" in dynamic, dynamic
     needed = set(re.findall(r"Shared library: \[(lib[a-zA-Z_+]+)", dynamic))
-    allowed = {"libc", "libm", "libdl", "libpthread", "librt", "libhwloc", "libyaml", "libexpat"}
+    allowed = {"libc", "libm", "libdl", "libpthread", "librt"}
     assert needed <= allowed, needed
 
     def names(*arguments):
@@ -73,9 +75,14 @@ def check_find_package(prefix, folder):
     run(CMAKE, "--build", folder)
     for name in ("shared", "static"):
         check_allreduce(prefix / "bin/tutti", folder / name)
+    check_toolkit(prefix / "bin/tutti", folder / "shared", "dgx-h100")
+    check_toolkit(prefix / "bin/tutti", folder / "static", SOURCE / "topologies/dgx-h100.yaml")
     assert "libtutti" not in run("readelf", "--dynamic", folder / "static")
     if HAS_NCCL:
         assert run(folder / "nccl", TUTTI_DEVICE="host") == "NCCL 22809: 36\n"
+    if HAS_NCCL and HAS_YAML:
+        settings = {"TUTTI_DEVICE": "host", "TUTTI_TOPOLOGY": "dgx-h100"}
+        assert run(folder / "nccl", **settings) == "NCCL 22809: 36\n"
 
 
 def check_pkg_config(prefix, folder):

@@ -5,6 +5,7 @@ import os
 import re
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
@@ -14,17 +15,17 @@ EXAMPLE = SOURCE / "examples/allreduce.c"
 CACHE = dict(re.findall(r"^(\w+):\w+=(.*)$", (BUILD / "CMakeCache.txt").read_text(), re.M))
 CMAKE, CC = CACHE["CMAKE_COMMAND"], CACHE["CMAKE_C_COMPILER"]
 HAS_TOOLS = (BUILD / "bin/tutti").exists()
-HAS_SIMULATOR = HAS_TOOLS and (BUILD / "sim/libtutti_sim.a").exists()
+HAS_SIMULATOR = HAS_TOOLS and (BUILD / "bin/tutti-sim").exists()
+HAS_YAML = CACHE.get("TUTTI_YAML_FOUND") == "1" and CACHE["TUTTI_WITH_YAML"] == "ON"
 
 
-def run(*command, cwd=None, **variables):
-    """Returns the output of a command that must succeed."""
+def attempt(*command, cwd=None, **variables):
     kept = {
         name: value
         for name, value in os.environ.items()
         if not name.startswith(("TUTTI_", "NCCL_", "GIT_", "LD_"))
     }
-    done = subprocess.run(
+    return subprocess.run(
         [str(word) for word in command],
         cwd=cwd,
         env=kept | {"TUTTI_SOCKET_IFNAME": "=lo"} | {k: str(v) for k, v in variables.items()},
@@ -32,6 +33,11 @@ def run(*command, cwd=None, **variables):
         text=True,
         check=False,
     )
+
+
+def run(*command, **options):
+    """Returns the output of a command that must succeed."""
+    done = attempt(*command, **options)
     assert done.returncode == 0, f"{command} failed:\n{done.stdout}{done.stderr}"
     return done.stdout
 
@@ -44,6 +50,14 @@ def skip(reason):
 def check_allreduce(tutti, example, **variables):
     lines = run(tutti, "run", "-n", 8, example, cwd="/", **variables).splitlines()
     assert sorted(lines) == [f"rank {rank} of 8: 8 28 140" for rank in range(8)], lines
+
+
+def check_toolkit(tutti, example, topology):
+    """The program finds the readers of schedule files and topologies."""
+    with tempfile.NamedTemporaryFile() as schedule:
+        run(tutti, "schedule", "convert", "ring", "-o", schedule.name)
+        settings = {"TUTTI_TOPOLOGY": topology} if HAS_YAML else {}
+        check_allreduce(tutti, example, TUTTI_ALGORITHM=schedule.name, **settings)
 
 
 def check_simulation(tutti):

@@ -14,6 +14,7 @@ from outside import (
     SOURCE,
     check_allreduce,
     check_simulation,
+    check_toolkit,
     run,
     skip,
 )
@@ -42,6 +43,7 @@ def main(folder):
     run(CMAKE, "--build", build, "--parallel", os.cpu_count(), "--target", "allreduce", "tutti_cli")
     tutti = build / "_deps/tutti-build/bin/tutti"
     check_allreduce(tutti, build / "allreduce")
+    check_toolkit(tutti, build / "allreduce", "dgx-h100")
     check_simulation(tutti)
 
 

@@ -14,13 +14,22 @@ SOURCE = Path(__file__).resolve().parents[2]
 
 def test_the_wheel_holds_the_library_once_and_the_hints():
     files = [str(file) for file in metadata.files("tutti-ccl")]
-    assert [file for file in files if ".so" in file] == ["tutti_ccl/_prefix/lib/libtutti.so.0"]
+    assert sorted(file for file in files if ".so" in file) == [
+        "tutti_ccl/_prefix/lib/libtutti.so.0",
+        f"tutti_ccl/_prefix/lib/tutti/toolkit-{metadata.version('tutti-ccl')}.so",
+    ]
     assert "tutti_ccl/py.typed" in files
     assert "Tag: py3-none-linux" in metadata.distribution("tutti-ccl").read_text("WHEEL")
     mapped = [line for line in Path("/proc/self/maps").read_text().split() if "libtutti" in line]
     assert set(mapped) == {
         str(Path(tutti_ccl.__file__).resolve().parent / "_prefix/lib/libtutti.so.0")
     }
+
+
+def test_the_wheels_library_finds_its_toolkit(monkeypatch):
+    monkeypatch.setenv("TUTTI_TOPOLOGY", "dgx-h10")
+    with pytest.raises(tutti_ccl.ArgumentError, match="shipped topology:.* dgx-h100"):
+        tutti_ccl.Communicator.create_all(2)
 
 
 def test_a_git_url_on_a_machine_without_the_optional_libraries(tmp_path):

@@ -17,7 +17,7 @@ tutti_test_plugin(usurper NAME="ring")
 
 tutti_test(scripts SOURCES files_test.c mutation_test.c texts.c ../schedule/job.c
                            ../schedule/rehearsal.c
-           LIBRARIES tutti_core)
+           LIBRARIES tutti_writers tutti_load)
 if(EXPAT_FOUND)
   target_sources(test_scripts PRIVATE msccl_test.c)
   list(APPEND definitions TT_HAVE_EXPAT)

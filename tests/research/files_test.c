@@ -1,3 +1,4 @@
+#include "load/forced.h"
 #include "research/texts.h"
 #include "select/select.h"
 

@@ -1,9 +1,11 @@
 /* Schedules as text. What these return lasts until the test ends. */
 #pragma once
 
+#include "load/algorithm.h"
+#include "save/save.h"
 #include "schedule/rehearsal.h"
-#include "script/load.h"
-#include "script/script.h"
+#include "toolkit/script/load.h"
+#include "toolkit/script/script.h"
 
 /* A file of tests/research/files. */
 const char *sample(const char *name);

@@ -1,3 +1,4 @@
+#include "load/forced.h"
 #include "schedule/job.h"
 #include "select/select.h"
 

@@ -4,7 +4,7 @@
 #include "algorithms/algorithm.h"
 #include "base/util.h"
 #include "ports/transport.h"
-#include "verify/verify.h"
+#include "toolkit/verify/verify.h"
 
 #include <criterion/criterion.h>
 #include <string.h>

@@ -1,3 +1,4 @@
+#include "load/forced.h"
 #include "select/hosts.h"
 #include "select/select.h"
 

@@ -1,8 +1,8 @@
 /* The rings that the survey lays through the shipped machines. */
+#include "load/topology.h"
 #include "select/select.h"
-#include "topology/import/load.h"
+#include "toolkit/verify/verify.h"
 #include "topology/route.h"
-#include "verify/verify.h"
 
 #include <criterion/criterion.h>
 

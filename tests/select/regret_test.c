@@ -1,6 +1,6 @@
 /* A quick part of what tests/bench/selection.c measures. */
+#include "load/topology.h"
 #include "select/regret.h"
-#include "topology/import/load.h"
 
 #include <criterion/criterion.h>
 

@@ -1,4 +1,5 @@
 #include "machine.h"
+#include "toolkit/topology/cluster.h"
 
 #include <criterion/criterion.h>
 

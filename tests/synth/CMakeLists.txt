@@ -5,7 +5,7 @@ if(NOT TARGET tutti_synth)
   return()
 endif()
 
-tutti_test(synth SOURCES synth_test.c LIBRARIES tutti_synth tutti_topology_load)
+tutti_test(synth SOURCES synth_test.c LIBRARIES tutti_synth tutti_writers)
 target_compile_definitions(test_synth PRIVATE SHIPPED="${PROJECT_SOURCE_DIR}/topologies")
 
 if(TARGET tutti_cli)

@@ -1,9 +1,10 @@
 /* Synthesis on machines whose best times are known, and on random ones. */
-#include "script/load.h"
+#include "load/topology.h"
+#include "save/save.h"
+#include "sim/bound.h"
 #include "sim/synth/synth.h"
 #include "support/random.h"
-#include "topology/bound.h"
-#include "topology/import/load.h"
+#include "toolkit/script/load.h"
 
 #include <criterion/criterion.h>
 #include <string.h>

@@ -1,4 +1,4 @@
-tutti_test(topology SOURCES model_test.c LIBRARIES tutti_topology)
+tutti_test(topology SOURCES model_test.c LIBRARIES tutti_bound tutti_toolkit)
 if(NOT YAML_FOUND OR NOT EXPAT_FOUND)
   message(STATUS "Leaving out the tests of topology files: they need libyaml and expat")
   return()
@@ -7,7 +7,7 @@ endif()
 set(files FILES="${CMAKE_CURRENT_SOURCE_DIR}/files")
 tutti_test(topology_files SOURCES yaml_test.c loading.c fabric_test.c settings_test.c import_test.c
            published_test.c draw_test.c
-           LIBRARIES tutti_topology_draw tutti_topology_load PkgConfig::EXPAT)
+           LIBRARIES tutti_writers tutti_load tutti_bound)
 target_compile_definitions(test_topology_files PRIVATE ${files}
                            SHIPPED="${PROJECT_SOURCE_DIR}/topologies")
 

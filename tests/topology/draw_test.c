@@ -1,5 +1,5 @@
+#include "draw/topology.h"
 #include "loading.h"
-#include "topology/draw/draw.h"
 
 #include <expat.h>
 

@@ -1,6 +1,6 @@
 /* Fabrics, their routes and their bounds. */
 #include "loading.h"
-#include "topology/bound.h"
+#include "sim/bound.h"
 
 TestSuite(fabric, .fini = unload);
 

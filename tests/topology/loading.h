@@ -1,7 +1,7 @@
 /* Loads one topology at a time for the tests. */
 #pragma once
 
-#include "topology/import/load.h"
+#include "load/topology.h"
 #include "topology/route.h"
 
 #include <criterion/criterion.h>

@@ -1,4 +1,5 @@
-#include "topology/bound.h"
+#include "sim/bound.h"
+#include "toolkit/topology/cluster.h"
 #include "topology/route.h"
 
 #include <criterion/criterion.h>

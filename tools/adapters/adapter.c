@@ -1,9 +1,5 @@
 #include "adapters/adapter.h"
 
-#ifdef TT_OPENCL
-#include "adapters/opencl.h"
-#endif
-
 #include <string.h>
 
 static const tt_adapter *const adapters[] = {

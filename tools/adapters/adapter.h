@@ -33,7 +33,7 @@ typedef struct tt_adapter {
 } tt_adapter;
 
 /* The only one whose memory the program may touch. */
-extern const tt_adapter tt_host_adapter;
+extern const tt_adapter tt_host_adapter, tt_opencl_adapter;
 /* In a build with that device. */
 extern const tt_adapter tt_cuda_adapter;
 

@@ -9,5 +9,3 @@ typedef struct tt_opencl_session {
     cl_context context;     /* the sessions of a process share one for each device */
     cl_command_queue queue; /* for uploads and downloads */
 } tt_opencl_session;
-
-extern const tt_adapter tt_opencl_adapter;

@@ -8,7 +8,7 @@
 #include "sim/calibrate/fit.h"
 #include "sim/sim.h"
 #include "sim/workload/workload.h"
-#include "topology/text.h"
+#include "toolkit/text/text.h"
 
 #include <math.h>
 #include <string.h>

@@ -8,5 +8,4 @@ int tt_command_schedule(int argc, char **argv);
 int tt_command_sim(int argc, char **argv);
 int tt_command_synth(int argc, char **argv);
 int tt_command_topo(int argc, char **argv);
-int tt_command_tune(int argc, char **argv);
 int tt_command_verify(int argc, char **argv);

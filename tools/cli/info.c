@@ -1,9 +1,11 @@
 /* `tutti info`: what this build holds. */
 #include "cli/commands.h"
+#include "cli/simulator.h"
 #include "common/args.h"
 #include "common/report.h"
+#include "hwloc/locality.h"
+#include "load/algorithm.h"
 #include "ports/backends.h"
-#include "script/load.h"
 
 #include <stdlib.h>
 
@@ -44,9 +46,8 @@ static json_t *gather(const tt_plugins *plugins)
     add_devices(backends, devices);
     for (const tt_transport_ops *const *entry = tt_transports; *entry; entry++)
         json_array_append_new(backends, json_string((*entry)->name));
-#ifndef TT_NO_SIMULATOR
-    json_array_append_new(backends, json_string("simgrid"));
-#endif
+    if (tt_has_simulator())
+        json_array_append_new(backends, json_string("simgrid"));
     return json_pack(
         "{so so so so}", "version",
         json_sprintf("%d.%d.%d", TUTTI_VERSION_MAJOR, TUTTI_VERSION_MINOR, TUTTI_VERSION_PATCH),
@@ -101,6 +102,8 @@ int tt_command_info(int argc, char **argv)
         tt_complain("%s", error.text);
         return EXIT_FAILURE;
     }
+    if (tt_hwloc_load(&error) != TUTTI_OK)
+        tt_complain("packages, NUMA nodes and NICs are not discovered: %s", error.text);
     json_t *info = gather(&plugins);
     if (json)
         return tt_print_json(info) ? EXIT_SUCCESS : EXIT_FAILURE;

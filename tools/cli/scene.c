@@ -2,13 +2,6 @@
 
 #include "common/report.h"
 
-bool tt_scene_option(tt_scene *scene, int option)
-{
-    if (option < TT_CHANGE_OPTION)
-        return tt_topology_option(&scene->machine, option);
-    return tt_add_word(&scene->changes[option - TT_CHANGE_OPTION], optarg);
-}
-
 bool tt_scene_set(const tt_scene *scene, tt_provenance *provenance, tt_scenario *scenario)
 {
     static const struct {

@@ -6,6 +6,8 @@
 #include "cli/words.h"
 #include "sim/scenario.h"
 
+#include <getopt.h>
+
 /* In the order that they apply. */
 typedef enum tt_change {
     TT_CUT,
@@ -42,7 +44,12 @@ enum { TT_CHANGE_OPTION = TT_SET_OPTION + 1 };
     "  --straggler R=X   rank R starts each call late (3=200us) or computes slowly (3=80%)\n"
 
 /* Takes one of those options, with its value in `optarg`. False for any other. */
-bool tt_scene_option(tt_scene *scene, int option);
+static inline bool tt_scene_option(tt_scene *scene, int option)
+{
+    if (option < TT_CHANGE_OPTION)
+        return tt_topology_option(&scene->machine, option);
+    return tt_add_word(&scene->changes[option - TT_CHANGE_OPTION], optarg);
+}
 
 /* `provenance` is as for tt_load_topology. The caller frees the scenario, which starts zeroed, also
  * after a failure. */

@@ -6,7 +6,7 @@
 #include "cli/scene.h"
 #include "common/args.h"
 #include "common/report.h"
-#include "script/load.h"
+#include "save/save.h"
 
 static const char usage[] =
     "Usage: tutti synth TOPOLOGY --collective C -o FILE [OPTION...]\n\n"

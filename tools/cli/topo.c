@@ -4,7 +4,7 @@
 #include "cli/topo_show.h"
 #include "common/args.h"
 #include "common/report.h"
-#include "topology/draw/draw.h"
+#include "draw/topology.h"
 
 static const char usage[] =
     "Usage: tutti topo show TOPOLOGY [--nodes N] [--set PATH=V]... [--json]\n"

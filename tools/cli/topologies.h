@@ -1,7 +1,7 @@
 /* What the commands that take a topology share. A function that returns false has complained. */
 #pragma once
 
-#include "topology/import/load.h"
+#include "load/topology.h"
 
 #include <getopt.h>
 

@@ -1,5 +1,7 @@
 #include "common/report.h"
 
+#include "common/utf8.h"
+
 #include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -23,14 +25,15 @@ bool tt_complain(const char *format, ...)
 
 json_t *tt_json_text(const char *text)
 {
-    json_t *string = json_string(text);
-    char *plain = text && !string ? strdup(text) : NULL;
-    if (!plain)
-        return string;
-    for (char *at = plain; *at; at++)
-        if (*at & 0x80)
+    char *plain = text ? strdup(text) : NULL;
+    for (char *at = plain; at && *at;) {
+        char32_t character;
+        size_t length = tt_utf8_next(at, &character);
+        if (length == 0)
             *at = '?';
-    string = json_string(plain);
+        at += length;
+    }
+    json_t *string = json_string(plain);
     free(plain);
     return string;
 }

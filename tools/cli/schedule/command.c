@@ -4,6 +4,7 @@
 #include "cli/schedule/rounds.h"
 #include "common/args.h"
 #include "common/report.h"
+#include "save/save.h"
 
 static const char usage[] =
     "Usage: tutti schedule show SCHEDULE [OPTION...] [--rank R] [--json]\n"

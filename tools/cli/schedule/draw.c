@@ -1,7 +1,7 @@
 /* Draws time across and ranks down. All that one rank sends to another in a round is one arrow. */
-#include "topology/draw/draw.h"
 #include "cli/schedule/rounds.h"
 #include "common/report.h"
+#include "draw/svg.h"
 
 #include <math.h>
 #include <string.h>
@@ -82,11 +82,11 @@ static void draw_arrows(const canvas *c, const tt_moment *first, const tt_moment
                dy = y_of(peer) - y;
         double gap = (DOT + 2) / hypot(dx, dy);
         if (arrows[peer].messages)
-            fprintf(c->file,
-                    "<path d=\"M%.1f %.1fL%.1f %.1f\" stroke=\"%s\" stroke-width=\"1.4\" "
-                    "marker-end=\"url(#head%u)\"/>\n",
-                    x + gap * dx, y + gap * dy, x + (1 - gap) * dx, y + (1 - gap) * dy,
-                    colours[arrows[peer].colour], arrows[peer].colour);
+            tt_svg_shape(c->file, "path", NULL,
+                         "d=\"M%.1f %.1fL%.1f %.1f\" stroke=\"%s\" stroke-width=\"1.4\" "
+                         "marker-end=\"url(#head%u)\"",
+                         x + gap * dx, y + gap * dy, x + (1 - gap) * dx, y + (1 - gap) * dy,
+                         colours[arrows[peer].colour], arrows[peer].colour);
     }
 }
 
@@ -101,11 +101,15 @@ static void draw_label(const canvas *c, const tt_moment *first, const tt_moment 
             return;
         last = a->messages ? a : last;
     }
-    if (last)
-        fprintf(c->file, "<text x=\"%d\" y=\"%d\" fill=\"%s\" class=\"label\">%s</text>\n",
-                x_of(c, first->round) + DOT + 3,
-                y_of(first->rank) + (last > arrows + first->rank ? -5 : 13), colours[last->colour],
-                last->label);
+    if (!last)
+        return;
+    char style[120];
+    snprintf(
+        style, sizeof style,
+        "fill=\"%s\" font-size=\"10\" stroke=\"#fff\" stroke-width=\"3\" paint-order=\"stroke\"",
+        colours[last->colour]);
+    tt_svg_text(c->file, x_of(c, first->round) + DOT + 3,
+                y_of(first->rank) + (last > arrows + first->rank ? -5 : 13), style, last->label);
 }
 
 static void draw_dot(const canvas *c, const tt_moment *first, const tt_moment *end)
@@ -114,59 +118,58 @@ static void draw_dot(const canvas *c, const tt_moment *first, const tt_moment *e
     bool folds = false;
     for (const tt_moment *m = first; m < end; m++)
         folds |= s->steps[m->step].nsources > 1;
-    fprintf(c->file, "<circle cx=\"%d\" cy=\"%d\" r=\"%d\" fill=\"%s\" stroke=\"#1f2937\"><title>",
-            x_of(c, first->round), y_of(first->rank), DOT, folds ? "#1f2937" : "#fff");
+    char text[200], tip[(MOST_TITLES + 1) * sizeof text] = "";
     for (const tt_moment *m = first; m < end && m < first + MOST_TITLES; m++) {
-        char text[200];
         tt_step_describe(s, m->step, text, sizeof text);
-        fputs(m > first ? "\n" : "", c->file);
-        tt_write_escaped(c->file, text);
+        tt_append(tip, sizeof tip, "%s%s", m > first ? "\n" : "", text);
     }
     if (end - first > MOST_TITLES)
-        fprintf(c->file, "\nand %td more", end - first - MOST_TITLES);
-    fputs("</title></circle>\n", c->file);
+        tt_append(tip, sizeof tip, "\nand %td more", end - first - MOST_TITLES);
+    tt_svg_shape(c->file, "circle", tip,
+                 "cx=\"%d\" cy=\"%d\" r=\"%d\" fill=\"%s\" stroke=\"#1f2937\"",
+                 x_of(c, first->round), y_of(first->rank), DOT, folds ? "#1f2937" : "#fff");
+}
+
+static void define_arrowheads(FILE *file)
+{
+    for (size_t i = 0; i < TT_LENGTH(colours); i++) {
+        tt_svg_begin(file, "marker", NULL,
+                     "id=\"head%zu\" markerWidth=\"6\" markerHeight=\"5\" refX=\"5\" refY=\"2.5\" "
+                     "orient=\"auto\"",
+                     i);
+        tt_svg_shape(file, "path", NULL, "d=\"M0 0L6 2.5L0 5z\" fill=\"%s\"", colours[i]);
+        tt_svg_end(file, "marker");
+    }
 }
 
 static void draw_frame(const canvas *c, uint32_t last_round)
 {
     FILE *file = c->file;
     int nranks = c->rounds->ranks->nranks, right = x_of(c, last_round) + 24;
-    int width = TT_MAX(right + 24, LEAST_WIDTH), height = y_of(nranks - 1) + FOOT;
-    fprintf(file,
-            "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"%d\" height=\"%d\" viewBox=\"0 0 %d "
-            "%d\" font-family=\"sans-serif\" font-size=\"12\" fill=\"#1f2937\">\n<defs>\n",
-            width, height, width, height);
-    for (size_t i = 0; i < TT_LENGTH(colours); i++)
-        fprintf(
-            file,
-            "<marker id=\"head%zu\" markerWidth=\"6\" markerHeight=\"5\" refX=\"5\" refY=\"2.5\" "
-            "orient=\"auto\"><path d=\"M0 0L6 2.5L0 5z\" fill=\"%s\"/></marker>\n",
-            i, colours[i]);
-    fputs("<style>.label{font-size:10px;stroke:#fff;stroke-width:3px;paint-order:stroke}</style>\n"
-          "</defs>\n<rect width=\"100%\" height=\"100%\" fill=\"#fff\"/>\n"
-          "<text x=\"24\" y=\"32\" font-size=\"16\" font-weight=\"bold\">",
-          file);
-    tt_write_escaped(file, c->rounds->subject->name);
-    char what[120];
-    tt_subject_describe(c->rounds->subject, what, sizeof what);
-    fprintf(file, "</text>\n<text x=\"24\" y=\"50\">%s</text>\n", what);
+    int height = y_of(nranks - 1) + FOOT;
+    tt_svg_open(file, "schedule", TT_MAX(right + 24, LEAST_WIDTH), height);
+    define_arrowheads(file);
+    tt_svg_text(file, 24, 32, "font-size=\"16\" font-weight=\"bold\"", c->rounds->subject->name);
+    char text[120];
+    tt_subject_describe(c->rounds->subject, text, sizeof text);
+    tt_svg_text(file, 24, 50, "", text);
     for (uint32_t round = 0; round < last_round; round++) {
         if (round % 2 == 0)
-            fprintf(file, "<rect x=\"%d\" y=\"%d\" width=\"%d\" height=\"%d\" fill=\"#f4f6f9\"/>\n",
-                    x_of(c, round), TOP - 40, c->column, (nranks - 1) * ROW + 62);
-        fprintf(file, "<text x=\"%d\" y=\"%d\" text-anchor=\"middle\">round %u</text>\n",
-                x_of(c, round) + c->column / 2, TOP - 24, round + 1);
+            tt_svg_rectangle(file, x_of(c, round), TOP - 40, c->column, (nranks - 1) * ROW + 62,
+                             "#f4f6f9");
+        snprintf(text, sizeof text, "round %u", round + 1);
+        tt_svg_text(file, x_of(c, round) + c->column / 2.0, TOP - 24, "text-anchor=\"middle\"",
+                    text);
     }
-    for (int rank = 0; rank < nranks; rank++)
-        fprintf(
-            file,
-            "<text x=\"24\" y=\"%d\">rank %d</text><path d=\"M%d %dH%d\" stroke=\"#d1d5db\"/>\n",
-            y_of(rank) + 4, rank, LEFT - 16, y_of(rank), right);
-    fprintf(
-        file,
-        "<text x=\"24\" y=\"%d\" fill=\"#6b7280\">A filled dot folds, and an open one copies. A "
-        "colour follows a chunk; grey is several. Point at a dot for its steps.</text>\n",
-        height - 24);
+    for (int rank = 0; rank < nranks; rank++) {
+        snprintf(text, sizeof text, "rank %d", rank);
+        tt_svg_text(file, 24, y_of(rank) + 4, "", text);
+        tt_svg_shape(file, "path", NULL, "d=\"M%d %dH%d\" stroke=\"#d1d5db\"", LEFT - 16,
+                     y_of(rank), right);
+    }
+    tt_svg_text(file, 24, height - 24, "fill=\"#6b7280\"",
+                "A filled dot folds, and an open one copies. A colour follows a chunk; grey is "
+                "several. Point at a dot for its steps.");
 }
 
 bool tt_rounds_draw(FILE *file, const tt_rounds *r)
@@ -187,6 +190,6 @@ bool tt_rounds_draw(FILE *file, const tt_rounds *r)
             layers[layer](&c, first, next);
         }
     }
-    fputs("</svg>\n", file);
+    tt_svg_close(file);
     return true;
 }

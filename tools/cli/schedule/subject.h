@@ -2,7 +2,8 @@
 #pragma once
 
 #include "base/util.h"
-#include "script/load.h"
+#include "load/algorithm.h"
+#include "toolkit/script/load.h"
 
 #include <getopt.h>
 

@@ -1,6 +1,6 @@
 #include "cli/sim/charts.h"
 
-#include "topology/draw/draw.h"
+#include "draw/svg.h"
 
 #include <math.h>
 #include <string.h>
@@ -60,24 +60,15 @@ static double tick_step(double span)
     return power * (ticks > 16 ? 5 : ticks > 8 ? 2 : 1);
 }
 
-static void open_svg(FILE *file, int width, double height)
-{
-    fprintf(file, "<svg class=\"chart\" viewBox=\"0 0 %d %.0f\">\n", width, height);
-}
-
 static void vertical_tick(FILE *file, double x, double top, double bottom, const char *text)
 {
-    fprintf(file,
-            "<path class=\"grid\" d=\"M%.1f %.1fV%.1f\"/>"
-            "<text x=\"%.1f\" y=\"%.1f\" text-anchor=\"middle\">%s</text>\n",
-            x, top, bottom, x, bottom + 16, text);
+    tt_svg_shape(file, "path", NULL, "class=\"grid\" d=\"M%.1f %.1fV%.1f\"", x, top, bottom);
+    tt_svg_text(file, x, bottom + 16, "text-anchor=\"middle\"", text);
 }
 
 static void left_label(FILE *file, double x, double y, const char *text)
 {
-    fprintf(file, "<text x=\"%.1f\" y=\"%.1f\" text-anchor=\"end\">", x - 8, y + 4);
-    tt_write_escaped(file, text);
-    fputs("</text>\n", file);
+    tt_svg_text(file, x - 8, y + 4, "text-anchor=\"end\"", text);
 }
 
 static void time_ticks(FILE *file, axis x, double top, double bottom)
@@ -99,8 +90,7 @@ static void draw_line(FILE *file, const tt_study *study, size_t index, axis x, a
     const tt_case *c = &study->cases[index];
     const tt_answer *end = c->answers + study->question->nsizes;
     for (int bound = 0; bound < 2; bound++) {
-        fprintf(file, "<polyline class=\"%s\" stroke=\"%s\" points=\"", bound ? "bound" : "curve",
-                tt_colour(index));
+        char points[TT_MAX_SIZES * 16] = "";
         /* Sizes may be asked for in any order. */
         for (size_t done = 0;;) {
             const tt_answer *next = NULL;
@@ -110,17 +100,19 @@ static void draw_line(FILE *file, const tt_study *study, size_t index, axis x, a
                 break;
             done = next->bytes;
             if (height_of(next, time, bound) >= y.low)
-                fprintf(file, "%.1f,%.1f ", at(x, log2((double)done)),
-                        at(y, height_of(next, time, bound)));
+                tt_append(points, sizeof points, "%.1f,%.1f ", at(x, log2((double)done)),
+                          at(y, height_of(next, time, bound)));
         }
-        fputs("\"/>\n", file);
+        tt_svg_shape(file, "polyline", NULL, "class=\"%s\" stroke=\"%s\" points=\"%s\"",
+                     bound ? "bound" : "curve", tt_colour(index), points);
     }
     for (const tt_answer *a = c->answers; a < end; a++) {
-        fprintf(file, "<circle cx=\"%.1f\" cy=\"%.1f\" r=\"3\" fill=\"%s\"><title>",
-                at(x, log2((double)a->bytes)), at(y, height_of(a, time, false)), tt_colour(index));
-        tt_write_escaped(file, c->label);
-        fprintf(file, ": %s in %s, %.4g GB/s</title></circle>\n",
-                tt_size_text((double)a->bytes).text, tt_time_text(a->time_us).text, a->busbw_gbs);
+        char tip[512] = "";
+        tt_append(tip, sizeof tip, "%s: %s in %s, %.4g GB/s", c->label,
+                  tt_size_text((double)a->bytes).text, tt_time_text(a->time_us).text, a->busbw_gbs);
+        tt_svg_shape(file, "circle", tip, "cx=\"%.1f\" cy=\"%.1f\" r=\"3\" fill=\"%s\"",
+                     at(x, log2((double)a->bytes)), at(y, height_of(a, time, false)),
+                     tt_colour(index));
     }
 }
 
@@ -137,7 +129,7 @@ void tt_draw_curves(FILE *file, const tt_study *study, bool time)
     double step = time ? 1 : tick_step(y.high);
     x.high = fmax(x.high, x.low + 1);
     y.high = fmax(ceil(y.high / step) * step, y.low + step);
-    open_svg(file, 520, 324);
+    tt_svg_open(file, "chart", 520, 324);
     int stride = (int)ceil((x.high - x.low) / 6);
     for (int power = (int)x.high; power >= x.low; power -= stride)
         vertical_tick(file, at(x, power), y.to, y.from, tt_size_text(exp2(power)).text);
@@ -146,19 +138,13 @@ void tt_draw_curves(FILE *file, const tt_study *study, bool time)
         tt_figure_text label = tt_time_text(time ? pow(10, value) : 0);
         if (!time)
             snprintf(label.text, sizeof label.text, "%g", value);
-        fprintf(file, "<path class=\"grid\" d=\"M%.0f %.1fH%.0f\"/>", x.from, at(y, value), x.to);
+        tt_svg_shape(file, "path", NULL, "class=\"grid\" d=\"M%.0f %.1fH%.0f\"", x.from,
+                     at(y, value), x.to);
         left_label(file, x.from, at(y, value), label.text);
     }
     for (size_t i = 0; i < study->ncases; i++)
         draw_line(file, study, i, x, y, time);
-    fputs("</svg>\n", file);
-}
-
-static void draw_box(FILE *file, double x, double y, double width, double height,
-                     const char *colour)
-{
-    fprintf(file, "<rect x=\"%.1f\" y=\"%.1f\" width=\"%.1f\" height=\"%.1f\" fill=\"%s\"/>\n", x,
-            y, width, height, colour);
+    tt_svg_close(file);
 }
 
 #define COMPUTE_COLOUR "#b6c0cc"
@@ -180,19 +166,18 @@ void tt_draw_bars(FILE *file, const tt_study *study)
     tt_write_key(file, tt_colour(0), study->question->workload ? "waiting" : "time");
     tt_write_key(file, "#111;width:2px", "bound");
     fputs("</p>\n", file);
-    open_svg(file, 1060, bottom + 24);
+    tt_svg_open(file, "chart", 1060, bottom + 24);
     time_ticks(file, x, 0, bottom);
     for (size_t i = 0; i < study->ncases; i++) {
         const tt_answer *a = &study->cases[i].answers[last];
         double top = ROW * (double)i + 8, busy = at(x, a->compute_us), end = at(x, a->time_us);
         left_label(file, x.from, top + 10, study->cases[i].label);
-        draw_box(file, x.from, top, busy - x.from, 20, COMPUTE_COLOUR);
-        draw_box(file, busy, top, fmax(end - busy, 0), 20, tt_colour(0));
-        draw_box(file, at(x, a->bound_us) - 1, top - 4, 2, 28, "#111");
-        fprintf(file, "<text x=\"%.1f\" y=\"%.1f\">%s</text>\n", end + 8, top + 14,
-                tt_time_text(a->time_us).text);
+        tt_svg_rectangle(file, x.from, top, busy - x.from, 20, COMPUTE_COLOUR);
+        tt_svg_rectangle(file, busy, top, fmax(end - busy, 0), 20, tt_colour(0));
+        tt_svg_rectangle(file, at(x, a->bound_us) - 1, top - 4, 2, 28, "#111");
+        tt_svg_text(file, end + 8, top + 14, "", tt_time_text(a->time_us).text);
     }
-    fputs("</svg>\n", file);
+    tt_svg_close(file);
 }
 
 enum { COLUMNS = 320, SHOWN_RANKS = 16, MOST_NAMES = 12 };
@@ -242,9 +227,9 @@ static void draw_strip(FILE *file, const tt_timeline *timeline, int rank, tt_act
         if (ceil(columns[i].filled * HEIGHT) == height && columns[i].name == columns[first].name)
             continue;
         if (height > 0)
-            draw_box(file, x.from + first * width, top + HEIGHT - height, (i - first) * width,
-                     height,
-                     kind == TT_COMPUTING ? COMPUTE_COLOUR : tt_colour(columns[first].name - 1));
+            tt_svg_rectangle(
+                file, x.from + first * width, top + HEIGHT - height, (i - first) * width, height,
+                kind == TT_COMPUTING ? COMPUTE_COLOUR : tt_colour(columns[first].name - 1));
         first = i;
     }
 }
@@ -258,7 +243,7 @@ void tt_draw_timeline(FILE *file, const tt_case *c)
         x.high = fmax(x.high, timeline->items[i].end * 1e6);
     int rows = TT_MIN(c->nranks, SHOWN_RANKS);
     legend l = {.count = 1};
-    open_svg(file, 1060, ROW * rows + 26);
+    tt_svg_open(file, "chart", 1060, ROW * rows + 26);
     time_ticks(file, x, 0, ROW * rows + 2);
     for (int row = 0; row < rows; row++) {
         int rank = row * (c->nranks - 1) / TT_MAX(rows - 1, 1);
@@ -268,7 +253,8 @@ void tt_draw_timeline(FILE *file, const tt_case *c)
         draw_strip(file, timeline, rank, TT_COMPUTING, x, ROW * row + 3, &l);
         draw_strip(file, timeline, rank, TT_COMMUNICATING, x, ROW * row + 12, &l);
     }
-    fputs("</svg>\n<p class=\"keys\">", file);
+    tt_svg_close(file);
+    fputs("<p class=\"keys\">", file);
     for (size_t i = 0; i < l.count; i++)
         if (l.names[i])
             tt_write_key(file, i ? tt_colour(i - 1) : COMPUTE_COLOUR, l.names[i]);

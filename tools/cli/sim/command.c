@@ -5,7 +5,7 @@
 #include "common/args.h"
 #include "common/report.h"
 #include "common/shape.h"
-#include "select/table/table.h"
+#include "load/tuning.h"
 
 #include <string.h>
 

@@ -1,7 +1,7 @@
 /* The answers as a table, CSV or JSON: size by size, with the cases side by side. */
 #include "cli/sim/study.h"
 #include "common/report.h"
-#include "topology/text.h"
+#include "toolkit/text/text.h"
 
 #include <string.h>
 

@@ -1,7 +1,8 @@
 /* One HTML page that needs no other file, and has no script. */
 #include "common/report.h"
 #include "cli/sim/charts.h"
-#include "topology/draw/draw.h"
+#include "draw/svg.h"
+#include "draw/topology.h"
 
 static const char head[] =
     "<!DOCTYPE html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n"

@@ -1,7 +1,8 @@
 #include "cli/sim/study.h"
 
 #include "common/report.h"
-#include "topology/text.h"
+#include "load/forced.h"
+#include "toolkit/text/text.h"
 
 #include <string.h>
 #include <time.h>

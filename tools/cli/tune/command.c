@@ -1,11 +1,10 @@
 /* `tutti tune`: its command line. */
-#include "cli/commands.h"
 #include "cli/output.h"
 #include "cli/scene.h"
 #include "cli/tune/tune.h"
 #include "common/args.h"
 #include "common/report.h"
-#include "script/load.h"
+#include "load/algorithm.h"
 
 #include <string.h>
 
@@ -26,19 +25,15 @@ static const char usage[] =
     "  --json          print this instead of a table\n"
     "  -h, --help      print this text\n\n" TT_TOPOLOGY_HELP TT_SCENE_HELP;
 
-#ifdef TT_NO_SIMULATOR
-bool tt_scene_option(tt_scene *scene, int option)
-{
-    (void)scene;
-    return option >= TT_NODES_OPTION;
-}
-
-bool tt_tune_simulated(const tt_tune_order *order, const tt_scene *scene)
-{
-    (void)order, (void)scene;
-    return tt_complain("this build tunes only live jobs, because %s", TT_NO_SIMULATOR);
-}
-#endif
+static const struct option options[] = {TT_SCENE_OPTIONS,
+                                        {"collective", required_argument, NULL, 'C'},
+                                        {"sizes", required_argument, NULL, 'S'},
+                                        {"algorithm", required_argument, NULL, 'A'},
+                                        {"device", required_argument, NULL, 'D'},
+                                        {"output", required_argument, NULL, 'o'},
+                                        {"json", no_argument, NULL, 'J'},
+                                        {"help", no_argument, NULL, 'h'},
+                                        {NULL, 0, NULL, 0}};
 
 static bool parse_collectives(tt_tune_order *o, char *list)
 {
@@ -133,15 +128,6 @@ static bool parse_option(tt_tune_order *o, tt_scene *scene, int option, tt_words
 
 static bool parse_command_line(tt_tune_order *o, tt_scene *scene, int argc, char **argv)
 {
-    static const struct option options[] = {TT_SCENE_OPTIONS,
-                                            {"collective", required_argument, NULL, 'C'},
-                                            {"sizes", required_argument, NULL, 'S'},
-                                            {"algorithm", required_argument, NULL, 'A'},
-                                            {"device", required_argument, NULL, 'D'},
-                                            {"output", required_argument, NULL, 'o'},
-                                            {"json", no_argument, NULL, 'J'},
-                                            {"help", no_argument, NULL, 'h'},
-                                            {NULL, 0, NULL, 0}};
     tt_quote_command(argc, argv, o->command, sizeof o->command);
     tt_words algorithms = {{"all"}, 1};
     bool describes_machine = false;
@@ -163,7 +149,19 @@ static bool parse_command_line(tt_tune_order *o, tt_scene *scene, int argc, char
     return load_algorithms(o, &algorithms);
 }
 
-int tt_command_tune(int argc, char **argv)
+bool tt_tune_has_topology(int argc, char **argv)
+{
+    /* With "-", operands come back as option 1, and the arguments keep their order. */
+    int option;
+    do
+        option = getopt_long(argc, argv, "-:ho:", options, NULL);
+    while (option != -1 && option != 1 && option != 'h');
+    bool found = option == 1 || (option == -1 && optind < argc);
+    optind = 0;
+    return found;
+}
+
+int tt_command_tune(int argc, char **argv, bool (*tune)(const tt_tune_order *))
 {
     static tt_tune_order o = {.collectives[TT_ALLREDUCE] = true};
     for (size_t bytes = TT_KIB; bytes <= 64 * TT_MIB; bytes *= 4)
@@ -171,6 +169,6 @@ int tt_command_tune(int argc, char **argv)
     static tt_scene scene;
     if (!parse_command_line(&o, &scene, argc, argv))
         return TT_EXIT_USAGE;
-    bool done = scene.machine.name ? tt_tune_simulated(&o, &scene) : tt_tune_live(&o);
-    return done ? EXIT_SUCCESS : EXIT_FAILURE;
+    o.scene = &scene;
+    return tune(&o) ? EXIT_SUCCESS : EXIT_FAILURE;
 }

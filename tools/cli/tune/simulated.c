@@ -17,10 +17,10 @@ static tutti_status simulate(void *scenario, tt_query query, tt_trial *trial, tt
     return TUTTI_OK;
 }
 
-bool tt_tune_simulated(const tt_tune_order *order, const tt_scene *scene)
+bool tt_tune_simulated(const tt_tune_order *order)
 {
     tt_scenario scenario = {0};
-    bool done = tt_scene_set(scene, NULL, &scenario);
+    bool done = tt_scene_set(order->scene, NULL, &scenario);
     tt_tuner tuner = {simulate, &scenario, .nranks = (int)scenario.job.count,
                       .nnodes = tt_scenario_nodes(&scenario)};
     done = done && tt_tune_all(order, tuner, true);

@@ -1,10 +1,8 @@
 /* Tunes each collective and size, says what it found, and writes the table. */
-#include "select/table/table.h"
-
 #include "cli/output.h"
 #include "cli/tune/tune.h"
 #include "common/report.h"
-#include "topology/text.h"
+#include "toolkit/text/text.h"
 
 #include <string.h>
 

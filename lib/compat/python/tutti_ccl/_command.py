@@ -14,7 +14,9 @@ from ._library import PREFIX
 
 Name = str | os.PathLike[str]
 
-_REFUSED, _NOT_LOADED = 2, 127
+# By exit status: a refused command line, a part that is not installed, and a library that the
+# loader did not find.
+_ERRORS: dict[int, type[Error]] = {2: ArgumentError, 3: UnsupportedError, 127: SystemError}
 
 
 def _program() -> str:
@@ -38,24 +40,33 @@ def main() -> None:
         sys.exit(f"tutti: {error}")
 
 
-def run(arguments: list[str]) -> str:
-    """Returns the command's output. Its complaints become an exception, or else a warning."""
-    done = subprocess.run(
+def _start(arguments: list[str]) -> subprocess.CompletedProcess[str]:
+    return subprocess.run(
         [_program(), *arguments],
         stdin=subprocess.DEVNULL,
         capture_output=True,
         encoding="utf-8",
         errors="replace",
     )
-    message = done.stderr.strip().removeprefix(f"tutti {arguments[0]}: ")
+
+
+def _conclude(command: str, done: subprocess.CompletedProcess[str]) -> Any:
+    """Returns the command's JSON. Its complaints become an exception, or else a warning."""
+    message = done.stderr.strip().removeprefix(f"tutti {command}: ")
     if done.returncode:
-        kind = {_REFUSED: ArgumentError, _NOT_LOADED: SystemError}.get(done.returncode, Error)
-        if message.startswith("this build has no"):
-            kind = UnsupportedError
-        raise kind(message or f"tutti {arguments[0]} ended with status {done.returncode}")
+        kind = _ERRORS.get(done.returncode, Error)
+        raise kind(message or f"tutti {command} ended with status {done.returncode}")
     if message:
         warnings.warn(message, stacklevel=3)
-    return done.stdout
+    return json.loads(done.stdout)
+
+
+def verify(path: Name) -> dict[str, Any]:
+    """Returns what `tutti verify --json` says, also of a schedule that is not proved."""
+    done = _start(["verify", "--json", os.fsdecode(path)])
+    disproved = done.returncode == 1 and done.stdout
+    report: dict[str, Any] = json.loads(done.stdout) if disproved else _conclude("verify", done)
+    return report
 
 
 def _words(values: object) -> list[str]:
@@ -100,5 +111,5 @@ def simulate(
     for flag, pairs in (("set", set), ("sweep", sweep), ("slow", slow), ("straggler", straggler)):
         for key, setting in (pairs or {}).items():
             arguments.append(f"--{flag}={key}={','.join(_words(setting))}")
-    rows: list[dict[str, Any]] = json.loads(run([*arguments, "--", *_words(topology)]))
+    rows: list[dict[str, Any]] = _conclude("sim", _start([*arguments, "--", *_words(topology)]))
     return rows

@@ -1,6 +1,5 @@
 """Builds schedule files, which `algorithm=` runs and simulates. docs/schedules.md has the rules."""
 
-import json
 import operator
 import re
 import sys
@@ -10,8 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, SupportsIndex
 
-from ._command import Name, run
-from ._errors import ArgumentError, Error
+from ._command import Name, verify
+from ._errors import ArgumentError
 
 __all__ = ["INPUT", "OUTPUT", "SCRATCH", "Place", "Schedule", "peer"]
 
@@ -144,13 +143,10 @@ class Schedule:
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder, "schedule")
             path.write_text(str(self), encoding="utf-8")
-            try:
-                report: dict[str, Any] = json.loads(run(["verify", "--json", str(path)]))
-                return report
-            except Error as error:
-                if not str(error).startswith(f"{path}:"):
-                    raise
-                reason = str(error).removeprefix(str(path))
+            report = verify(path)
+        if report["proved"]:
+            return report
+        reason = report["error"].removeprefix(str(path))
         lines = self._lines()
 
         def origin(match: re.Match[str]) -> str:

@@ -1,8 +1,0 @@
-add_library(tutti_tuning STATIC load.c)
-target_link_libraries(tutti_tuning PUBLIC tutti_core)
-if(YAML_FOUND)
-  target_sources(tutti_tuning PRIVATE read.c)
-  target_link_libraries(tutti_tuning PRIVATE tutti_topology_yaml PkgConfig::YAML)
-else()
-  target_sources(tutti_tuning PRIVATE no_yaml.c)
-endif()

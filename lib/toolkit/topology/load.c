@@ -1,0 +1,231 @@
+#include "toolkit/topology/load.h"
+
+#include "toolkit/import/import.h"
+#include "toolkit/text/shipped.h"
+#include "toolkit/topology/read.h"
+#include "toolkit/yaml/build.h"
+#include "toolkit/yaml/edit.h"
+#include "toolkit/yaml/figure.h"
+
+#include <fnmatch.h>
+#include <limits.h>
+#include <locale.h>
+#include <string.h>
+#include <sys/stat.h>
+
+typedef struct file_format {
+    const char *name;
+    tutti_status (*import)(tt_import *); /* NULL for Tutti's own, or if the build lacks it */
+    const char *marks[4];                /* a line starts with one of these */
+    const char *lack;                    /* what to say in a build that lacks it */
+} file_format;
+
+#ifndef TT_HAVE_EXPAT
+#define tt_import_nccl NULL
+#endif
+#ifndef TT_HAVE_HWLOC
+#define tt_import_host NULL
+#endif
+
+static const file_format host = {
+    "hwloc",
+    tt_import_host,
+    {NULL},
+    "this build cannot look at the host: it lacks hwloc (libhwloc-dev)"};
+static const file_format formats[] = {
+    {"yaml", NULL, .marks = {"version:", "node:", "fabric:"}},
+    {"nccl-xml", tt_import_nccl, {"<"}, "this build reads no XML: it lacks expat (libexpat1-dev)"},
+    {"slurm", tt_import_slurm, .marks = {"SwitchName", "BlockName"}},
+    {"rocm-smi", tt_import_rocm_smi,
+     .marks = {"ROCm System", "Weight between", "Link Type between"}},
+    {"npu-smi", tt_import_npu_smi, .marks = {"NPU0", "NPU1", "Phy-ID"}},
+    {"nvidia-smi", tt_import_nvidia_smi, .marks = {"GPU0", "GPU1"}},
+};
+
+/* A file, as a document. */
+typedef struct source {
+    char path[PATH_MAX];
+    tt_document document;
+    tt_provenance provenance;
+} source;
+
+typedef struct loader {
+    const tt_topology_request *request;
+    source node, fabric;
+    tt_error *error;
+} loader;
+
+/* Drops the assumptions at a setting's path and below it. */
+static void settle(tt_provenance *provenance, const char *setting)
+{
+    char pattern[300];
+    snprintf(pattern, sizeof pattern, "%.*s[.=]*", (int)strcspn(setting, "="), setting);
+    size_t kept = 0;
+    for (size_t i = 0; i < provenance->nassumptions; i++)
+        if (fnmatch(pattern, provenance->assumptions[i].setting, 0) != 0)
+            provenance->assumptions[kept++] = provenance->assumptions[i];
+    provenance->nassumptions = kept;
+}
+
+static bool has_line(const char *text, const char *start)
+{
+    for (; *text; text += strcspn(text, "\n")) {
+        text += strspn(text, " \t\n=|");
+        if (strncasecmp(text, start, strlen(start)) == 0)
+            return true;
+    }
+    return false;
+}
+
+/* What has no mark but may be YAML goes to that reader, which says what it lacks. */
+static const file_format *recognise(const char *text)
+{
+    for (const file_format *f = formats; f < formats + TT_LENGTH(formats); f++)
+        for (const char *const *mark = f->marks; *mark; mark++)
+            if (has_line(text, *mark))
+                return f;
+    return strchr(text, ':') || strchr("#[-", text[strspn(text, " \t\n")]) ? formats : NULL;
+}
+
+static tutti_status import_with(const file_format *format, tt_import *import)
+{
+    if (!format->import)
+        return tt_refuse(import, 0, "%s", format->lack);
+    tt_document_start(import->document, import->name, import->error);
+    tt_add_value(import->document, TT_ROOT, "version", "%d", TT_TOPOLOGY_VERSION);
+    TT_TRY(format->import(import));
+    return import->document->incomplete ? tt_fail_memory(import->error) : TUTTI_OK;
+}
+
+static bool is_file(const char *path)
+{
+    struct stat file;
+    return strcmp(path, "-") == 0 || (stat(path, &file) == 0 && !S_ISDIR(file.st_mode));
+}
+
+static tutti_status open_source(const loader *l, source *s)
+{
+    int nnodes = l->request->nnodes;
+    tt_import import = {s->path,
+                        .nnodes = nnodes,
+                        .networked = nnodes > 1 || *l->fabric.path,
+                        .document = &s->document,
+                        .provenance = &s->provenance,
+                        .error = l->error};
+    if (!strchr(s->path, '/') && !is_file(s->path)) {
+        if (strcmp(s->path, "host") == 0) {
+            s->provenance.format = host.name;
+            return import_with(&host, &import);
+        }
+        char shipped[PATH_MAX];
+        TT_TRY(tt_find_shipped("topologies", s->path, shipped, l->error));
+        memcpy(s->path, shipped, strlen(shipped) + 1);
+    }
+    TT_TRY(tt_text_read(s->path, &import.text, l->error));
+    const file_format *found = recognise(import.text);
+    tutti_status status;
+    if (!found)
+        status = tt_refuse(&import, 1,
+                           "this is none of Tutti's YAML, NCCL's or RCCL's XML, Slurm's "
+                           "topology.conf, or the table of nvidia-smi topo -m, rocm-smi --showtopo "
+                           "or npu-smi info -t topo");
+    else if (found != formats)
+        status = import_with(found, &import);
+    else
+        status = tt_document_parse(&s->document, (tt_origin){s->path, true}, import.text, l->error);
+    s->provenance.format = found ? found->name : NULL;
+    free(import.text);
+    return status;
+}
+
+static tutti_status take_fabric(loader *l)
+{
+    tt_document *from = &l->fabric.document, *to = &l->node.document;
+    TT_TRY(open_source(l, &l->fabric));
+    if (!tt_document_find(from, tt_document_node(from, 1), "fabric"))
+        return tt_fail_in(l->error, l->fabric.path, 0, "this comes after a +, but has no fabric");
+    if (strcmp(l->node.provenance.format, "slurm") == 0)
+        return tt_fail_in(l->error, l->node.path, 0, "Slurm's file comes after the +");
+    TT_TRY(tt_check_version(from, TT_TOPOLOGY_VERSION));
+    TT_TRY(tt_document_take(to, from, "nodes"));
+    TT_TRY(tt_document_take(to, from, "fabric"));
+    tt_provenance *all = &l->node.provenance, *more = &l->fabric.provenance;
+    settle(all, "fabric");
+    settle(more, "node");
+    for (size_t i = 0; i < more->nassumptions && all->nassumptions < TT_MAX_ASSUMPTIONS; i++)
+        all->assumptions[all->nassumptions++] = more->assumptions[i];
+    return TUTTI_OK;
+}
+
+static tutti_status write_yaml(loader *l, int nnodes)
+{
+    tt_document *document = &l->node.document;
+    const tt_provenance *provenance = &l->node.provenance;
+    char setting[32];
+    snprintf(setting, sizeof setting, "nodes=%d", nnodes);
+    if (l->request->nnodes)
+        TT_TRY(tt_document_set(document, setting));
+    for (size_t i = 0; i < provenance->nassumptions; i++) {
+        const tt_assumption *assumed = &provenance->assumptions[i];
+        fprintf(l->request->yaml, "# Assumed for %.*s: %s\n", (int)strcspn(assumed->setting, "="),
+                assumed->setting, assumed->text);
+    }
+    return tt_document_write(document, l->request->yaml);
+}
+
+/* A + parts two names only where the whole is no file. */
+static tutti_status split_name(loader *l)
+{
+    const char *name = l->request->name;
+    if (!*name || strlen(name) >= PATH_MAX)
+        return tt_fail(l->error, TUTTI_ERR_ARGUMENT, "the topology's name is empty or too long");
+    const char *plus = is_file(name) ? NULL : strrchr(name, '+');
+    for (const char *other = plus ? strchr(name, '+') : NULL; other != plus;
+         other = strchr(other + 1, '+'))
+        if (is_file(other + 1)) {
+            plus = other;
+            break;
+        }
+    if (!plus || plus == name || !plus[1])
+        plus = strchr(name, '\0');
+    tt_append(l->node.path, PATH_MAX, "%.*s", (int)(plus - name), name);
+    tt_append(l->fabric.path, PATH_MAX, "%s", *plus ? plus + 1 : "");
+    return TUTTI_OK;
+}
+
+static tutti_status load(loader *l, tt_topology *topology)
+{
+    const tt_topology_request *request = l->request;
+    TT_TRY(split_name(l));
+    TT_TRY(open_source(l, &l->node));
+    if (*l->fabric.path)
+        TT_TRY(take_fabric(l));
+    for (size_t i = 0; i < request->nsettings; i++) {
+        TT_TRY(tt_document_set(&l->node.document, request->settings[i]));
+        settle(&l->node.provenance, request->settings[i]);
+    }
+    TT_TRY(tt_topology_interpret(topology, &l->node.document, request->nnodes));
+    return request->yaml ? write_yaml(l, topology->nnodes) : TUTTI_OK;
+}
+
+tutti_status tt_topology_read(tt_topology *topology, const tt_topology_request *request,
+                              tt_provenance *provenance, tt_error *error)
+{
+    *topology = (tt_topology){0};
+    /* The program's own locale may have a decimal comma. */
+    locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0);
+    if (!plain)
+        return tt_fail_memory(error);
+    locale_t own = uselocale(plain);
+    loader l = {.request = request, .error = error};
+    tutti_status status = load(&l, topology);
+    if (status != TUTTI_OK)
+        tt_topology_free(topology);
+    else if (provenance)
+        *provenance = l.node.provenance;
+    yaml_document_delete(&l.node.document.yaml);
+    yaml_document_delete(&l.fabric.document.yaml);
+    uselocale(own);
+    freelocale(plain);
+    return status;
+}

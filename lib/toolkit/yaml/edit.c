@@ -1,0 +1,223 @@
+#include "toolkit/yaml/edit.h"
+
+#include "toolkit/text/text.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { MAX_PATH_BYTES = 256, MAX_STEPS = 8, MAX_COPIES = 1 << 20 };
+
+/* Nodes move as the document grows, so they go by index. 0 means that memory ran out. */
+typedef struct edit {
+    tt_document *document;
+    size_t origin;
+    char *steps[MAX_STEPS];
+    size_t nsteps;
+    int value;
+    size_t copied;
+} edit;
+
+static yaml_node_t *node_at(const edit *e, int index)
+{
+    return e->document->yaml.nodes.start + index - 1;
+}
+
+#define fail(e, ...)                                                                               \
+    tt_fail_at((e)->document, &(yaml_node_t){.end_mark.index = (e)->origin}, __VA_ARGS__)
+
+static int add_empty(const edit *e, yaml_node_t like, size_t origin)
+{
+    yaml_document_t *yaml = &e->document->yaml;
+    int index = 0;
+    if (like.type == YAML_SCALAR_NODE)
+        index = yaml_document_add_scalar(yaml, NULL, like.data.scalar.value,
+                                         (int)like.data.scalar.length, like.data.scalar.style);
+    else if (like.type == YAML_SEQUENCE_NODE)
+        index = yaml_document_add_sequence(yaml, NULL, like.data.sequence.style);
+    else
+        index = yaml_document_add_mapping(yaml, NULL, like.data.mapping.style);
+    if (index) {
+        node_at(e, index)->start_mark = like.start_mark;
+        node_at(e, index)->end_mark.index = origin;
+    }
+    return index;
+}
+
+static bool add_children(const edit *e, int index, yaml_node_t like, int offset)
+{
+    yaml_document_t *yaml = &e->document->yaml;
+    bool added = true;
+    if (like.type == YAML_SEQUENCE_NODE)
+        for (int *item = like.data.sequence.items.start; item < like.data.sequence.items.top;
+             item++)
+            added &= yaml_document_append_sequence_item(yaml, index, *item + offset);
+    if (like.type == YAML_MAPPING_NODE)
+        for (yaml_node_pair_t *pair = like.data.mapping.pairs.start;
+             pair < like.data.mapping.pairs.top; pair++)
+            added &= yaml_document_append_mapping_pair(yaml, index, pair->key + offset,
+                                                       pair->value + offset);
+    return added;
+}
+
+/* Copies all of another document's nodes in. Its node `wanted` becomes the edit's value. */
+static tutti_status graft(edit *e, const tt_document *other, int wanted)
+{
+    tt_document *d = e->document;
+    if (d->norigins == TT_MAX_ORIGINS)
+        return tt_fail_in(d->error, other->origins->name, 0, "too many settings");
+    e->origin = d->norigins++;
+    d->origins[e->origin] = other->origins[0];
+    int offset = (int)(d->yaml.nodes.top - d->yaml.nodes.start);
+    int count = (int)(other->yaml.nodes.top - other->yaml.nodes.start);
+    for (int i = 1; i <= count; i++)
+        if (!add_empty(e, *tt_document_node(other, i), e->origin))
+            return tt_fail_memory(d->error);
+    for (int i = 1; i <= count; i++)
+        if (!add_children(e, offset + i, *tt_document_node(other, i), offset))
+            return tt_fail_memory(d->error);
+    e->value = offset + wanted;
+    return TUTTI_OK;
+}
+
+static size_t count_children(const yaml_node_t *node)
+{
+    if (node->type == YAML_MAPPING_NODE)
+        return (size_t)(node->data.mapping.pairs.top - node->data.mapping.pairs.start);
+    return node->type == YAML_SEQUENCE_NODE ? tt_list_length(node) : 0;
+}
+
+/* These arrays stay where they are when nodes are added. */
+static int *child_slot(const yaml_node_t *node, size_t i)
+{
+    return node->type == YAML_MAPPING_NODE ? &node->data.mapping.pairs.start[i].value
+                                           : &node->data.sequence.items.start[i];
+}
+
+static const char *child_name(const edit *e, const yaml_node_t *node, size_t i)
+{
+    int name = node->type == YAML_MAPPING_NODE
+                   ? node->data.mapping.pairs.start[i].key
+                   : tt_document_find(e->document, node_at(e, *child_slot(node, i)), "name");
+    bool named = name && node_at(e, name)->type == YAML_SCALAR_NODE;
+    return named ? (const char *)node_at(e, name)->data.scalar.value : "";
+}
+
+static bool matches(const edit *e, const yaml_node_t *node, size_t i, const char *step)
+{
+    bool number = node->type == YAML_SEQUENCE_NODE && !step[strspn(step, "0123456789")];
+    return number ? strtoul(step, NULL, 10) == i
+                  : strcmp(step, "*") == 0 || strcmp(step, child_name(e, node, i)) == 0;
+}
+
+static tutti_status fail_step(const edit *e, const yaml_node_t *node, size_t depth)
+{
+    const char *step = e->steps[depth], *owner = depth ? e->steps[depth - 1] : "the topology";
+    const char *nearest = "";
+    char known[200] = "";
+    for (size_t i = 0; i < count_children(node); i++) {
+        const char *name = child_name(e, node, i);
+        if (*name && (i == 0 || strcmp(name, child_name(e, node, i - 1)) != 0))
+            tt_append(known, sizeof known, "%s%s", *known ? ", " : "", name);
+        nearest = tt_nearer(step, nearest, name);
+    }
+    if (tt_is_misspelling(step, nearest))
+        return fail(e, "%s has no \"%s\"; did you mean \"%s\"?", owner, step, nearest);
+    return fail(e, "%s has no \"%s\"%s%s", owner, step, *known ? ", only " : "", known);
+}
+
+/* The last step is new: a mapping's key, or the name of a list's next item. */
+static tutti_status append(const edit *e, int index, size_t depth)
+{
+    yaml_document_t *yaml = &e->document->yaml;
+    char *step = e->steps[depth];
+    yaml_node_type_t type = node_at(e, index)->type;
+    bool item = type == YAML_SEQUENCE_NODE && node_at(e, e->value)->type == YAML_MAPPING_NODE;
+    if (depth + 1 < e->nsteps || (type != YAML_MAPPING_NODE && !item))
+        return fail_step(e, node_at(e, index), depth);
+    yaml_node_t word = {.type = YAML_SCALAR_NODE,
+                        .data.scalar = {(yaml_char_t *)step, strlen(step), YAML_ANY_SCALAR_STYLE}};
+    int name = add_empty(e, word, e->origin), key = 0;
+    if (item)
+        key =
+            yaml_document_add_scalar(yaml, NULL, (yaml_char_t *)"name", -1, YAML_ANY_SCALAR_STYLE);
+    bool added = item ? name && key &&
+                            yaml_document_append_mapping_pair(yaml, e->value, key, name) &&
+                            yaml_document_append_sequence_item(yaml, index, e->value)
+                      : name && yaml_document_append_mapping_pair(yaml, index, name, e->value);
+    return added ? TUTTI_OK : tt_fail_memory(e->document->error);
+}
+
+static tutti_status descend(edit *e, int index, size_t depth)
+{
+    const yaml_node_t node = *node_at(e, index);
+    bool found = false;
+    for (size_t i = 0; i < count_children(&node); i++) {
+        if (!matches(e, &node, i, e->steps[depth]))
+            continue;
+        found = true;
+        int *slot = child_slot(&node, i);
+        if (depth + 1 == e->nsteps) {
+            *slot = e->value;
+            continue;
+        }
+        /* An alias may share the child, so its copy takes the change. */
+        yaml_node_t child = *node_at(e, *slot);
+        int copy = add_empty(e, child, child.end_mark.index);
+        if (!copy || !add_children(e, copy, child, 0))
+            return tt_fail_memory(e->document->error);
+        if ((e->copied += 1 + count_children(&child)) > MAX_COPIES)
+            return fail(e, "this matches too many values");
+        *slot = copy;
+        TT_TRY(descend(e, copy, depth + 1));
+    }
+    return found ? TUTTI_OK : append(e, index, depth);
+}
+
+tutti_status tt_document_set(tt_document *document, const char *setting)
+{
+    edit e = {.document = document};
+    char path[MAX_PATH_BYTES] = "", *rest = path;
+    size_t length = strcspn(setting, "=");
+    tt_append(path, sizeof path, "%.*s", (int)length, setting);
+    bool sound = setting[length] && setting[length + 1] && length < sizeof path;
+    while (rest && e.nsteps < MAX_STEPS) {
+        char *step = e.steps[e.nsteps++] = strsep(&rest, ".");
+        sound &= *step && (strcmp(step, "*") == 0 || !step[strspn(step, TT_NAME_LETTERS)]);
+    }
+    if (!sound || rest)
+        return tt_fail_in(document->error, setting, 0,
+                          "a setting is a path and a value, such as node.nics.nic.rate=200Gb/s");
+    tt_document value;
+    TT_TRY(tt_document_parse(&value, (tt_origin){setting, false}, setting + length + 1,
+                             document->error));
+    tutti_status status = graft(&e, &value, 1);
+    yaml_document_delete(&value.yaml);
+    return status == TUTTI_OK ? descend(&e, 1, 0) : status;
+}
+
+tutti_status tt_document_take(tt_document *document, const tt_document *other, const char *key)
+{
+    char step[MAX_PATH_BYTES] = "";
+    tt_append(step, sizeof step, "%s", key);
+    edit e = {.document = document, .steps = {step}, .nsteps = 1};
+    int wanted = tt_document_find(other, tt_document_node(other, 1), key);
+    if (!wanted)
+        return TUTTI_OK;
+    TT_TRY(graft(&e, other, wanted));
+    return descend(&e, 1, 0);
+}
+
+tutti_status tt_document_write(tt_document *document, FILE *file)
+{
+    yaml_emitter_t emitter;
+    if (!yaml_emitter_initialize(&emitter))
+        return tt_fail_memory(document->error);
+    yaml_emitter_set_output_file(&emitter, file);
+    yaml_emitter_set_unicode(&emitter, true);
+    yaml_emitter_set_width(&emitter, 100);
+    document->yaml.start_implicit = document->yaml.end_implicit = true;
+    bool written = yaml_emitter_dump(&emitter, &document->yaml) && yaml_emitter_close(&emitter) &&
+                   yaml_emitter_flush(&emitter);
+    yaml_emitter_delete(&emitter);
+    return written ? TUTTI_OK : tt_fail(document->error, TUTTI_ERR_SYSTEM, "cannot write YAML");
+}

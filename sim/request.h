@@ -1,0 +1,44 @@
+/* What is to be simulated. */
+#pragma once
+
+#include "ports/device.h"
+#include "select/select.h"
+#include "sim/timeline.h"
+#include "topology/topology.h"
+
+#define TT_SIM_MESSAGE_BYTES (512 * TT_KIB)
+#define TT_SIM_MAX_BYTES ((size_t)1 << 48)
+
+/* Real elements to carry. The simulation runs in a child process, so outputs must be shared
+ * mappings. In place, the smaller buffer lies in the larger. */
+typedef struct tt_sim_data {
+    tt_device *device; /* its folds must be done when they return */
+    tutti_dtype dtype;
+    tutti_op op;
+    bool in_place;
+    void *const *inputs, *const *outputs; /* for each rank */
+} tt_sim_data;
+
+/* The short runs that priced a long call on this topology. They often serve the next size too. */
+typedef struct tt_sim_sample tt_sim_sample;
+tt_sim_sample *tt_sim_sample_create(const tt_topology *topology);
+void tt_sim_sample_free(tt_sim_sample *sample);
+
+/* Fields after `bytes` may stay zero. The root is rank 0. */
+typedef struct tt_sim_request {
+    tt_collective collective; /* TT_SEND: each rank sends to the next and receives from the last */
+    size_t bytes;             /* of the larger buffer; a rank's block of it is rounded up */
+    const tt_algorithm *algorithm;
+    int channels, halvings; /* as in tt_choice, which they replace if `channels` is set */
+    const tt_tuning *tuning;
+    size_t message_bytes;
+    tt_library library;      /* whose algorithms and costs */
+    size_t sample_tiles;     /* of the shorter run that prices a long call */
+    tt_sim_sample *kept;     /* saves time, and changes no result but `messages` */
+    bool every_tile;         /* simulate all tiles, however long that takes */
+    const tt_sim_data *data; /* implies every_tile */
+    bool one_way;            /* in TT_SEND, the last rank sends nothing */
+    const double *health;    /* for each edge, the share of its rate that flows get */
+    double *busy;            /* gets the seconds that each edge needs for its bytes */
+    tt_timeline *timeline;   /* gets the messages and folds */
+} tt_sim_request;
