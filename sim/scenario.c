@@ -1,5 +1,6 @@
 #include "sim/scenario.h"
 
+#include "base/quantity.h"
 #include "sim/workload/workload.h"
 
 #include <ctype.h>
@@ -108,25 +109,15 @@ tutti_status tt_scenario_cut(tt_scenario *s, const char *part, tt_error *error)
     return TUTTI_OK;
 }
 
-/* A plain decimal, which `text` moves past; -1 if there is none. */
-static double take_number(const char **text, const char *letters)
-{
-    char *end;
-    double number = strtod(*text, &end);
-    if (end == *text || end != *text + strspn(*text, letters))
-        return -1;
-    *text = end;
-    return number;
-}
-
+/* A whole number, which `text` moves past; -1 if there is none. */
 static double take_whole(const char **text)
 {
-    return take_number(text, "0123456789");
-}
-
-static double take_decimal(const char **text)
-{
-    return take_number(text, "0123456789.");
+    if (!isdigit((unsigned char)**text))
+        return -1;
+    char *end;
+    unsigned long number = strtoul(*text, &end, 10);
+    *text = end;
+    return (double)number;
 }
 
 static bool take(const char **text, char letter)
@@ -138,8 +129,10 @@ static bool take(const char **text, char letter)
 
 static bool read_share(const char *text, double *share)
 {
-    *share = take_decimal(&text) / 100;
-    return strcmp(text, "%") == 0 && *share >= 1e-4 && *share <= 1;
+    static const tt_unit percent[] = {{"%", 1}, {NULL, 0}};
+    bool read = tt_quantity_parse(text, percent, share) == TT_READ;
+    *share /= 100;
+    return read && *share >= 1e-4 && *share <= 1;
 }
 
 tutti_status tt_scenario_slow(tt_scenario *s, const char *text, tt_error *error)
@@ -205,12 +198,8 @@ tutti_status tt_scenario_place(tt_scenario *s, const char *text, tt_error *error
 
 static bool read_delay(const char *text, double *seconds)
 {
-    static const char *const units[] = {"s", "ms", "us", "ns"};
-    *seconds = take_decimal(&text);
-    for (size_t i = 0; i < TT_LENGTH(units); i++, *seconds /= 1000)
-        if (strcmp(text, units[i]) == 0)
-            return *seconds >= 0 && *seconds <= 10;
-    return false;
+    return tt_quantity_parse(text, tt_time_units, seconds) == TT_READ && *seconds >= 0 &&
+           *seconds <= 10;
 }
 
 tutti_status tt_scenario_straggle(tt_scenario *s, const char *text, tt_error *error)
@@ -229,25 +218,23 @@ tutti_status tt_scenario_straggle(tt_scenario *s, const char *text, tt_error *er
     return TUTTI_OK;
 }
 
+/* Reads "COLLECTIVE:SIZE", and leaves `text` at its end or at an @. */
 static bool read_call(const char **text, tt_rival *rival)
 {
-    static const char suffixes[] = "KMG";
-    char name[TT_PART_NAME_BYTES] = "";
-    size_t length = strcspn(*text, ":");
-    tt_append(name, sizeof name, "%.*s", (int)length, *text);
+    char call[TT_PART_NAME_BYTES] = "", *size = call;
+    size_t length = strcspn(*text, "@");
+    tt_append(call, sizeof call, "%.*s", (int)length, *text);
     *text += length;
-    rival->collective = tt_call_find(name);
-    bool known = rival->collective < TT_BARRIER || rival->collective == TT_SEND;
-    double bytes = take(text, ':') ? take_decimal(text) : -1;
-    const char *suffix = **text ? strchr(suffixes, toupper((unsigned char)**text)) : NULL;
-    if (suffix) {
-        bytes *= 1 << 10 * (suffix - suffixes + 1);
-        ++*text;
-    }
-    if (!known || bytes < 1 || bytes > (double)TT_SIM_MAX_BYTES)
+    rival->collective = tt_call_find(strsep(&size, ":"));
+    if (!size || (rival->collective >= TT_BARRIER && rival->collective != TT_SEND))
+        return false;
+    double bytes;
+    tt_reading reading = tt_quantity_parse(size, tt_size_units, &bytes);
+    if ((reading != TT_READ && reading != TT_NO_UNIT) || bytes < 1 ||
+        bytes > (double)TT_SIM_MAX_BYTES)
         return false;
     rival->bytes = (size_t)bytes;
-    return !**text || **text == '@';
+    return true;
 }
 
 tutti_status tt_scenario_compete(tt_scenario *s, const char *text, tt_error *error)

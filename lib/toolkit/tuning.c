@@ -71,8 +71,8 @@ static tutti_status read_row(tt_document *d, const yaml_node_t *node, tt_algorit
                          {"channels", false, NULL},  {"tile", false, NULL}};
     TT_TRY(tt_read_fields(d, (tt_field){"a choice", true, node}, fields, TT_LENGTH(fields)));
     double from = 0, to = 0;
-    TT_TRY(tt_read_size(d, fields[FROM], &from));
-    TT_TRY(tt_read_size(d, fields[TO], &to));
+    TT_TRY(tt_read_figure(d, fields[FROM], &tt_sizes, &from));
+    TT_TRY(tt_read_figure(d, fields[TO], &tt_sizes, &to));
     if (fields[TO].value && to < from)
         return tt_fail_at(d, fields[TO].value, "to: it is less than from");
     *row = (tt_tuned){.from = (size_t)from,

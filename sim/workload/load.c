@@ -23,7 +23,7 @@ static tutti_status interpret(tt_workload_reader *r, tt_program *program)
     TT_TRY(tt_check_version(d, FORMAT_VERSION));
     TT_TRY(tt_read_fields(d, (tt_field){"a workload", true, tt_document_node(d, 1)}, fields,
                           TT_LENGTH(fields)));
-    TT_TRY(tt_read_share(d, fields[EFFICIENCY], &r->efficiency));
+    TT_TRY(tt_read_figure(d, fields[EFFICIENCY], &tt_fractions, &r->efficiency));
     TT_TRY(tt_read_flag(d, fields[TRUNCATED], &program->truncated));
     TT_TRY(tt_read_rank_groups(r, fields[GROUPS]));
     return tt_read_steps(r, fields[STEPS], program);

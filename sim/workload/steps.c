@@ -43,8 +43,8 @@ static tutti_status read_compute(tt_workload_reader *r, tt_field step, tt_action
     action->kind = TT_DO_COMPUTE;
     TT_TRY(tt_read_fields(d, step, fields, TT_LENGTH(fields)));
     TT_TRY(tt_read_text(d, fields[0], &text));
-    TT_TRY(strcasestr(text, "FLOP") ? tt_read_work(d, fields[0], &action->flop)
-                                    : tt_read_time(d, fields[0], &action->seconds));
+    TT_TRY(strcasestr(text, "FLOP") ? tt_read_figure(d, fields[0], &tt_works, &action->flop)
+                                    : tt_read_figure(d, fields[0], &tt_times, &action->seconds));
     action->flop /= r->efficiency;
     return tt_read_group_name(r, fields[1], &action->group);
 }
@@ -85,7 +85,7 @@ static tutti_status read_call(tt_workload_reader *r, tt_field step, int verb, tt
     action->kind = verb == SEND ? TT_DO_SEND : verb == RECV ? TT_DO_RECV : TT_DO_CALL;
     action->collective = verb < SENDRECV ? (tt_collective)verb : TT_SEND;
     TT_TRY(tt_read_fields(d, step, fields, TT_LENGTH(fields) - !(paired || rooted)));
-    TT_TRY(tt_read_size(d, fields[0], &bytes));
+    TT_TRY(tt_read_figure(d, fields[0], &tt_sizes, &bytes));
     action->bytes = (size_t)(bytes + 0.5);
     TT_TRY(tt_read_group_name(r, fields[1], &action->group));
     TT_TRY(tt_read_flag(d, fields[2], &action->overlap));

@@ -1,9 +1,11 @@
 #include "common/args.h"
 
+#include "base/quantity.h"
 #include "common/report.h"
 
 #include <ctype.h>
 #include <errno.h>
+#include <math.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -11,23 +13,15 @@
 
 bool tt_arg_size(const char *flag, const char *text, size_t *bytes)
 {
-    static const char suffixes[] = "KMG";
-    char *end;
-    long double value = strtold(text, &end);
-    /* strtold also takes signs, spaces, exponents and hexadecimal. */
-    bool plain = isdigit((unsigned char)*text) && end == text + strspn(text, "0123456789.");
-    const char *suffix = *end ? strchr(suffixes, toupper((unsigned char)*end)) : NULL;
-    if (suffix) {
-        value *= 1 << 10 * (suffix - suffixes + 1);
-        end++;
-    }
-    if (!plain || *end)
+    double value;
+    tt_reading reading = tt_quantity_parse(text, tt_size_units, &value);
+    if (!isdigit((unsigned char)*text) || (reading != TT_READ && reading != TT_NO_UNIT))
         return tt_complain("%s: '%s' is not a size, such as 4096, 64K, 8M or 1G", flag, text);
-    if (value > PTRDIFF_MAX)
+    if (value >= (double)PTRDIFF_MAX)
         return tt_complain("%s: '%s' is too large", flag, text);
-    if (value != (long double)(size_t)value)
+    if (fabs(value - round(value)) > 1e-3) /* a double does not hold 1.1 kB exactly */
         return tt_complain("%s: '%s' is not a whole number of bytes", flag, text);
-    *bytes = (size_t)value;
+    *bytes = (size_t)round(value);
     return true;
 }
 

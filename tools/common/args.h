@@ -9,7 +9,7 @@
 /* The exit statuses for a command line that was refused, and for a part that is not installed. */
 enum { TT_EXIT_USAGE = 2, TT_EXIT_MISSING = 3 };
 
-/* A whole number of bytes, such as 4096, 64k or 1.5G. K, M and G are powers of 1024. */
+/* A whole number of bytes, such as 4096, 64k, 1.5G or 8MiB. K, M and G are powers of 1024. */
 bool tt_arg_size(const char *flag, const char *text, size_t *bytes);
 
 /* A decimal integer from `min` to `max`. */

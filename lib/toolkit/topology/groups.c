@@ -38,7 +38,7 @@ static tutti_status read_flops(tt_document *d, tt_field flops, tt_vertex *device
         fields[dtype] = (tt_field){tt_dtypes[dtype].name, false, NULL};
     TT_TRY(tt_read_fields(d, flops, fields, TT_DTYPES));
     for (int dtype = 0; dtype < TT_DTYPES; dtype++)
-        TT_TRY(tt_read_flops(d, fields[dtype], &device->flops[dtype]));
+        TT_TRY(tt_read_figure(d, fields[dtype], &tt_flop_rates, &device->flops[dtype]));
     return TUTTI_OK;
 }
 
@@ -54,8 +54,8 @@ static tutti_status read_figures(tt_document *d, tt_field group, tt_vertex *vert
     TT_TRY(tt_read_whole(d, fields[0], vertex->kind == TT_DEVICE, TT_MAX_MEMBERS, count));
     if (vertex->kind == TT_SWITCH)
         return tt_read_flag(d, fields[1], &vertex->reduces);
-    TT_TRY(tt_read_rate(d, fields[1], &vertex->rate));
-    TT_TRY(tt_read_time(d, fields[2], &vertex->launch));
+    TT_TRY(tt_read_figure(d, fields[1], &tt_rates, &vertex->rate));
+    TT_TRY(tt_read_figure(d, fields[2], &tt_times, &vertex->launch));
     return read_flops(d, fields[3], vertex);
 }
 

@@ -203,11 +203,11 @@ static tutti_status read_link(entry *e)
     TT_TRY(tt_read_fields(d, (tt_field){"a link", true, e->at}, fields, FIELDS - !fabric));
     if (fields[NAME].value)
         TT_TRY(tt_expect(d, fields[NAME], YAML_SCALAR_NODE));
-    TT_TRY(tt_read_rate(d, fields[RATE], &rate));
-    TT_TRY(tt_read_time(d, fields[LATENCY], &latency));
+    TT_TRY(tt_read_figure(d, fields[RATE], &tt_rates, &rate));
+    TT_TRY(tt_read_figure(d, fields[LATENCY], &tt_times, &latency));
     TT_TRY(tt_read_whole(d, fields[COUNT], 0, TT_MAX_MEMBERS, &count));
     TT_TRY(tt_read_flag(d, fields[MESH], &e->mesh));
-    TT_TRY(tt_read_ratio(d, fields[OVERSUBSCRIPTION], &oversubscription));
+    TT_TRY(tt_read_figure(d, fields[OVERSUBSCRIPTION], &tt_ratios, &oversubscription));
     TT_TRY(read_between(e, fields[BETWEEN].value));
     if (rate == 0)
         TT_TRY(derive_rates(e));

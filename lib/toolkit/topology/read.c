@@ -119,13 +119,13 @@ static tutti_status read_fabric(reader *r, tt_field fabric)
         return tt_fail_at(d, fabric.value, "fabric lacks \"%s\"", needed.key);
     if (fields[SHAPE].value && fields[DIMENSIONS].value)
         return tt_fail_at(d, fields[SHAPE].value, "give \"shape\" or \"dimensions\", not both");
-    TT_TRY(tt_read_time(d, fields[LATENCY], &f->latency));
+    TT_TRY(tt_read_figure(d, fields[LATENCY], &tt_times, &f->latency));
     TT_TRY(tt_read_flag(d, fields[REDUCES], &f->reduces));
     TT_TRY(tt_read_count(d, fields[PER_LEAF], TT_MAX_RANKS, &f->nodes_per_leaf));
     TT_TRY(tt_read_whole(d, fields[SPINES], 0, TT_MAX_MEMBERS, &f->spines));
-    TT_TRY(tt_read_ratio(d, fields[RATIO], &f->oversubscription));
+    TT_TRY(tt_read_figure(d, fields[RATIO], &tt_ratios, &f->oversubscription));
     TT_TRY(tt_read_count(d, fields[DIMENSIONS], TT_MAX_DIMENSIONS, &f->dimensions));
-    TT_TRY(tt_read_rate(d, fields[RATE], &f->rate));
+    TT_TRY(tt_read_figure(d, fields[RATE], &tt_rates, &f->rate));
     r->switches = fields[SWITCHES];
     r->links = fields[LINKS];
     return fields[SHAPE].value ? read_shape(r, fields[SHAPE]) : TUTTI_OK;
@@ -156,8 +156,8 @@ static tutti_status read_costs(tt_document *d, tt_field block, tt_library librar
         fields[cost].key = tt_cost_infos[cost].key;
     TT_TRY(tt_read_fields(d, block, fields, (size_t)count + (library == TT_NCCL)));
     for (int cost = 0; cost < count; cost++) {
-        TT_TRY((tt_cost_infos[cost].efficiency ? tt_read_percentage : tt_read_time)(
-            d, fields[cost], &costs->values[cost]));
+        const tt_quantity *kind = tt_cost_infos[cost].efficiency ? &tt_percentages : &tt_times;
+        TT_TRY(tt_read_figure(d, fields[cost], kind, &costs->values[cost]));
         costs->given[cost] = fields[cost].value != NULL;
     }
     return tt_read_count(d, fields[TT_COSTS], TT_MAX_MEMBERS, &costs->ranks_per_thread);

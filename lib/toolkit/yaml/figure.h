@@ -5,22 +5,14 @@
 
 #include <stdint.h>
 
-/* Such as "400 Gb/s" or "450 GB/s", in bytes a second. */
-tutti_status tt_read_rate(tt_document *document, tt_field field, double *rate);
-/* Such as "1.5 us", in seconds. */
-tutti_status tt_read_time(tt_document *document, tt_field field, double *seconds);
-/* Such as "989 TFLOP/s", in operations a second. */
-tutti_status tt_read_flops(tt_document *document, tt_field field, double *flops);
-/* Such as "64 MiB" or "1.5 GB", in bytes. */
-tutti_status tt_read_size(tt_document *document, tt_field field, double *bytes);
-/* Such as "2 TFLOP", in operations. */
-tutti_status tt_read_work(tt_document *document, tt_field field, double *flop);
-/* Such as "4" or "4:1". */
-tutti_status tt_read_ratio(tt_document *document, tt_field field, double *ratio);
-/* Such as "0.5", and at most 1. */
-tutti_status tt_read_share(tt_document *document, tt_field field, double *share);
-/* Such as "80%", as a fraction. */
-tutti_status tt_read_percentage(tt_document *document, tt_field field, double *fraction);
+/* A kind of figure, with its units and its range. Results are in bytes, seconds and operations, and
+ * a percentage becomes a fraction. */
+typedef struct tt_quantity tt_quantity;
+extern const tt_quantity tt_rates, tt_times, tt_sizes, tt_flop_rates, tt_works, tt_ratios,
+    tt_fractions, tt_percentages;
+
+tutti_status tt_read_figure(tt_document *document, tt_field field, const tt_quantity *kind,
+                            double *figure);
 tutti_status tt_read_flag(tt_document *document, tt_field field, bool *flag);
 tutti_status tt_read_whole(tt_document *document, tt_field field, uint32_t least, uint32_t most,
                            uint32_t *count);
