@@ -2,6 +2,7 @@
 
 #include "base/util.h"
 
+#include <iconv.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
@@ -25,23 +26,6 @@ void tt_complain_in(tt_error *error, const char *name, size_t line, const char *
     else
         tt_error_set(error, TUTTI_ERR_ARGUMENT, "%s: %s", name, reason);
     tt_text_disarm(error->text);
-}
-
-/* Nothing that is read lies beyond the first plane, so a surrogate becomes a question mark. */
-static size_t from_utf16(const unsigned char *in, size_t size, bool big_endian, char *text)
-{
-    char *out = text;
-    for (size_t i = 0; i + 1 < size; i += 2) {
-        unsigned code = (unsigned)in[i + !big_endian] << 8 | in[i + big_endian];
-        if (code >= 0xd800 && code < 0xe000)
-            code = '?';
-        if (code >= 0x800)
-            *out++ = (char)(0xe0 | code >> 12);
-        if (code >= 0x80)
-            *out++ = (char)((code >= 0x800 ? 0x80 : 0xc0) | (code >> 6 & 0x3f));
-        *out++ = (char)(code >= 0x80 ? 0x80 | (code & 0x3f) : code);
-    }
-    return (size_t)(out - text);
 }
 
 static size_t prefix(const char *text, const char *start)
@@ -120,22 +104,43 @@ static void drop_surroundings(char *text)
     *out = '\0';
 }
 
+/* UTF-16 starts with its byte order mark, or with a character whose high byte is zero. */
+static const char *encoding_of(const unsigned char *bytes, size_t size)
+{
+    if (size >= 2 && (bytes[0] == 0xff || !bytes[1]))
+        return "UTF-16LE";
+    if (size >= 2 && (bytes[0] == 0xfe || !bytes[0]))
+        return "UTF-16BE";
+    return NULL;
+}
+
+/* `text` has room for twice the bytes. Half a character is passed over, as in a file cut short. */
+static bool convert(const char *encoding, const void *bytes, size_t *size, char *text)
+{
+    iconv_t converter = iconv_open("UTF-8//IGNORE", encoding);
+    if ((intptr_t)converter == -1)
+        return false;
+    char *in = (char *)bytes, *out = text;
+    size_t left = *size, room = 2 * *size;
+    iconv(converter, &in, &left, &out, &room);
+    iconv_close(converter);
+    *size = (size_t)(out - text);
+    return true;
+}
+
 static tutti_status decode(const char *name, const void *bytes, size_t size, char **text,
                            tt_error *error)
 {
-    const unsigned char *in = bytes;
     if (size > TT_MAX_FILE_BYTES)
         return tt_fail_in(error, name, 0, "the file is larger than %d MiB",
                           TT_MAX_FILE_BYTES >> 20);
     char *plain = calloc(2 * size + 1, 1);
     if (!plain)
         return tt_fail_memory(error);
-    bool little = size >= 2 && (in[0] == 0xff || !in[1]);
-    if (little || (size >= 2 && (in[0] == 0xfe || !in[0])))
-        size = from_utf16(in, size, !little, plain);
-    else
-        memcpy(plain, in, size);
-    if (strlen(plain) != size) {
+    const char *encoding = encoding_of(bytes, size);
+    if (!encoding)
+        memcpy(plain, bytes, size);
+    if ((encoding && !convert(encoding, bytes, &size, plain)) || strlen(plain) != size) {
         free(plain);
         return tt_fail_in(error, name, 0, "this is not text; save it as UTF-8 or UTF-16");
     }
