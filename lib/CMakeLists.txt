@@ -1,9 +1,15 @@
+find_library(TUTTI_SODIUM NAMES sodium libsodium.so.26 libsodium.so.23)
+if(NOT TUTTI_SODIUM)
+  message(FATAL_ERROR "Tutti needs libsodium 1.0.12 or later (Debian package libsodium-dev). "
+                      "If it is in a folder of its own, name that in CMAKE_LIBRARY_PATH.")
+endif()
+
 # The core. No backend is on its include path.
 file(GLOB core_sources CONFIGURE_DEPENDS
      base/*.c schedule/*.c algorithms/*.c select/*.c engine/*.c topology/*.c)
 add_library(tutti_core STATIC ${core_sources})
 target_include_directories(tutti_core PUBLIC . include)
-target_link_libraries(tutti_core PUBLIC m)
+target_link_libraries(tutti_core PUBLIC m PRIVATE ${TUTTI_SODIUM})
 
 add_subdirectory(toolkit)
 add_subdirectory(load)

@@ -51,7 +51,7 @@ def check_libraries(prefix):
     dynamic = run("readelf", "--dynamic", prefix / LIB / "libtutti.so")
     assert "soname: [libtutti.so.0]" in dynamic, dynamic
     needed = set(re.findall(r"Shared library: \[(lib[a-zA-Z_+]+)", dynamic))
-    allowed = {"libc", "libm", "libdl", "libpthread", "librt"}
+    allowed = {"libc", "libm", "libdl", "libpthread", "librt", "libsodium"}
     assert needed <= allowed, needed
 
     def names(*arguments):
