@@ -66,11 +66,18 @@ ncclResult_t tt_nccl_translate(tutti_status status)
 {
     if (status == TUTTI_OK)
         return ncclSuccess;
-    const char *text = tutti_last_error(NULL);
-    bool is_inherited = strstr(text, "TUTTI_SOCKET_IFNAME") && getenv("NCCL_SOCKET_IFNAME");
     ncclResult_t result = result_for(status);
-    return tt_nccl_fail(result, "%s%s", text,
-                        is_inherited ? "; it defaults to NCCL_SOCKET_IFNAME" : "");
+    return tt_nccl_fail(result, "%s", tutti_last_error(NULL));
+}
+
+ncclResult_t tt_nccl_translate_setup(tutti_status status)
+{
+    const char *own = getenv("TUTTI_SOCKET_IFNAME"), *inherited = getenv("NCCL_SOCKET_IFNAME");
+    if (status == TUTTI_OK || (own && *own) || !inherited || !*inherited)
+        return tt_nccl_translate(status);
+    ncclResult_t result = result_for(status);
+    return tt_nccl_fail(result, "%s (NCCL_SOCKET_IFNAME=%.60s stands for TUTTI_SOCKET_IFNAME)",
+                        tutti_last_error(NULL), inherited);
 }
 
 /* As in NCCL, a level that does not exist is silent. */

@@ -13,7 +13,7 @@ static ncclResult_t make_id(ncclUniqueId *id, const char *endpoint)
     TT_NCCL_TRY(tt_nccl_read_settings());
     tutti_id made;
     if (!endpoint || !*endpoint)
-        TT_NCCL_TRY(tt_nccl_translate(tutti_id_create(&made)));
+        TT_NCCL_TRY(tt_nccl_translate_setup(tutti_id_create(&made)));
     else if (tutti_id_from_endpoint(&made, endpoint) != TUTTI_OK)
         return tt_nccl_fail(ncclInvalidArgument, "NCCL_COMM_ID: %s", tutti_last_error(NULL));
     memcpy(id, &made, sizeof made);
@@ -51,7 +51,7 @@ static ncclResult_t await_init(tutti_comm *made, ncclComm_t owner)
     for (int ready = 0;; tt_nccl_nap()) {
         if (owner->aborting)
             tutti_comm_abort(made);
-        TT_NCCL_TRY(tt_nccl_translate(tutti_comm_query(made, &ready)));
+        TT_NCCL_TRY(tt_nccl_translate_setup(tutti_comm_query(made, &ready)));
         if (ready)
             return ncclSuccess;
     }
@@ -67,8 +67,8 @@ static ncclResult_t run_init(ncclComm_t comm, const tt_nccl_task *task)
     config.context = comm->device.context;
     config.nonblocking = 1;
     tutti_comm *made;
-    TT_NCCL_TRY(
-        tt_nccl_translate(tutti_comm_init(&made, &task->id, comm->nranks, comm->rank, &config)));
+    TT_NCCL_TRY(tt_nccl_translate_setup(
+        tutti_comm_init(&made, &task->id, comm->nranks, comm->rank, &config)));
     comm->tutti = made;
     return await_init(made, comm);
 }

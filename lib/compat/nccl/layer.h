@@ -45,6 +45,8 @@ __attribute__((cold, format(printf, 2, 3))) void tt_nccl_word(ncclResult_t resul
 ncclResult_t tt_nccl_adopt(const tt_nccl_error *error);
 /* Takes the text of Tutti's last error on this thread. */
 ncclResult_t tt_nccl_translate(tutti_status status);
+/* The same for a call that chooses interfaces. Its text also says which variable chose them. */
+ncclResult_t tt_nccl_translate_setup(tutti_status status);
 /* Ends a call: logs its error, if it has one, and makes that the process's last. */
 ncclResult_t tt_nccl_report(ncclResult_t result);
 
