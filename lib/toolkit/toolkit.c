@@ -1,8 +1,11 @@
 #include "load/toolkit.h"
 
 #include "toolkit/script/load.h"
+
+#ifdef TT_HAVE_YAML
 #include "toolkit/topology/load.h"
 #include "toolkit/tuning.h"
+#endif
 
 __attribute__((visibility("default"))) tutti_status
 tt_toolkit_open(const char *path, const tt_toolkit **toolkit, tt_error *error)

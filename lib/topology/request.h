@@ -3,15 +3,10 @@
 
 #include "topology/topology.h"
 
-#include <stdio.h>
-
 typedef struct tt_topology_request {
     /* A file of any format, a shipped name or "host". NODE+FABRIC takes a fabric from another. */
     const char *name;
-    int nnodes;                  /* 0 for as many as the file has, which is usually 1 */
-    const char *const *settings; /* such as "node.nics.nic.rate=200Gb/s", applied in order */
-    size_t nsettings;
-    FILE *yaml; /* if not NULL, gets a file that reads back to the same topology */
+    int nnodes; /* 0 for as many as the file has, which is usually 1 */
 } tt_topology_request;
 
 enum { TT_MAX_ASSUMPTIONS = 32 };

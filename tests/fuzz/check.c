@@ -34,8 +34,8 @@ static void check_result(const tt_topology *topology, const char *yaml, size_t s
 {
     tt_topology again;
     tt_error error;
-    tt_topology_request request = {.name = tt_file_with(yaml, size)};
-    require(tt_topology_load(&again, &request, NULL, &error) == TUTTI_OK, error.text);
+    tt_variant request = {.name = tt_file_with(yaml, size)};
+    require(tt_variant_load(&again, &request, NULL, &error) == TUTTI_OK, error.text);
     require(tt_same_topology(topology, &again), "the YAML gives another topology");
     tt_topology_free(&again);
     FILE *sink = fopen("/dev/null", "w");
@@ -43,14 +43,14 @@ static void check_result(const tt_topology *topology, const char *yaml, size_t s
     fclose(sink);
 }
 
-void tt_check_request(tt_topology_request request)
+void tt_check_request(tt_variant request)
 {
     char *yaml = NULL;
     size_t size;
     tt_topology topology;
     tt_error error;
     request.yaml = open_memstream(&yaml, &size);
-    tutti_status status = tt_topology_load(&topology, &request, NULL, &error);
+    tutti_status status = tt_variant_load(&topology, &request, NULL, &error);
     fclose(request.yaml);
     if (status != TUTTI_OK)
         require(status == TUTTI_ERR_ARGUMENT && !strpbrk(error.text, "\033\n"), error.text);

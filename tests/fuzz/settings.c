@@ -7,7 +7,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     char *text = strndup(size ? (const char *)data : "", size), *rest = text;
     const char *settings[16];
-    tt_topology_request request = {"dgx-a100", 4, .settings = settings};
+    tt_variant request = {"dgx-a100", 4, .settings = settings};
     while (rest && *rest && request.nsettings < TT_LENGTH(settings))
         settings[request.nsettings++] = strsep(&rest, "\n");
     tt_check_request(request);

@@ -3,6 +3,6 @@
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    tt_check_request((tt_topology_request){tt_file_with(data, size), .nnodes = size % 4 ? 0 : 2});
+    tt_check_request((tt_variant){tt_file_with(data, size), .nnodes = size % 4 ? 0 : 2});
     return 0;
 }

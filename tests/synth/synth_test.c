@@ -1,10 +1,10 @@
 /* Synthesis on machines whose best times are known, and on random ones. */
-#include "load/topology.h"
 #include "save/save.h"
 #include "sim/bound.h"
 #include "sim/synth/synth.h"
 #include "support/random.h"
 #include "toolkit/script/load.h"
+#include "variant/variant.h"
 
 #include <criterion/criterion.h>
 #include <string.h>
@@ -26,9 +26,8 @@ TestSuite(synth, .fini = forget);
 static void load(const char *path, int nnodes, const char *setting)
 {
     forget();
-    OK(tt_topology_load(&machine,
-                        &(tt_topology_request){path, nnodes, &setting, setting != NULL, NULL}, NULL,
-                        &error));
+    OK(tt_variant_load(&machine, &(tt_variant){path, nnodes, &setting, setting != NULL, NULL}, NULL,
+                       &error));
 }
 
 /* Short samples spare the processor. The tests then judge by every tile. */

@@ -1,5 +1,6 @@
 #include "loading.h"
 
+#include "load/topology.h"
 #include "same.h"
 
 #include <math.h>
@@ -19,11 +20,14 @@ void unload(void)
 
 tutti_status load_with(loading how)
 {
-    tt_topology_request request = {how.name, how.nnodes, .settings = how.settings};
+    tt_variant request = {how.name, how.nnodes, .settings = how.settings};
     while (request.nsettings < TT_LENGTH(how.settings) && how.settings[request.nsettings])
         request.nsettings++;
     unload();
-    return tt_topology_load(&machine, &request, &provenance, &error);
+    if (request.nsettings == 0) /* the library's own way */
+        return tt_topology_load(&machine, &(tt_topology_request){how.name, how.nnodes}, &provenance,
+                                &error);
+    return tt_variant_load(&machine, &request, &provenance, &error);
 }
 
 const char *file_with(const void *bytes, size_t size)
@@ -161,8 +165,8 @@ void expect_steady(const char *path)
     size_t size;
     tt_topology clean;
     tt_provenance first;
-    tt_topology_request request = {path, .yaml = open_memstream(&yaml, &size)};
-    cr_assert_eq(tt_topology_load(&clean, &request, &first, &error), TUTTI_OK, "%s", error.text);
+    tt_variant request = {path, .yaml = open_memstream(&yaml, &size)};
+    cr_assert_eq(tt_variant_load(&clean, &request, &first, &error), TUTTI_OK, "%s", error.text);
     fclose(request.yaml);
     expect_same(&clean, file_with(yaml, size), path, "converted");
     free(yaml);

@@ -1,8 +1,8 @@
 /* Loads one topology at a time for the tests. */
 #pragma once
 
-#include "load/topology.h"
 #include "topology/route.h"
+#include "variant/variant.h"
 
 #include <criterion/criterion.h>
 #include <string.h>

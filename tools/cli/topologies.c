@@ -3,6 +3,7 @@
 #include "base/collective.h"
 #include "common/args.h"
 #include "common/report.h"
+#include "variant/variant.h"
 
 #include <string.h>
 
@@ -37,13 +38,19 @@ void tt_print_assumptions(FILE *stream, const tt_provenance *provenance)
 bool tt_load_topology(tt_topology *topology, const tt_topology_arguments *arguments,
                       tt_provenance *provenance, FILE *yaml)
 {
-    tt_topology_request request = {arguments->name, arguments->nnodes, arguments->settings,
-                                   arguments->nsettings, yaml};
+#ifdef TT_HAVE_YAML
+    tt_variant variant = {arguments->name, arguments->nnodes, arguments->settings,
+                          arguments->nsettings, yaml};
     tt_provenance own;
     tt_error error;
-    if (tt_topology_load(topology, &request, provenance ? provenance : &own, &error) != TUTTI_OK)
+    if (tt_variant_load(topology, &variant, provenance ? provenance : &own, &error) != TUTTI_OK)
         return tt_complain("%s", error.text);
     if (!provenance)
         tt_print_assumptions(stderr, &own);
     return true;
+#else
+    (void)topology, (void)provenance, (void)yaml;
+    return tt_complain("cannot read %s: this build has no libyaml (Debian package libyaml-dev)",
+                       arguments->name);
+#endif
 }

@@ -1,7 +1,9 @@
 /* What the commands that take a topology share. A function that returns false has complained. */
 #pragma once
 
-#include "load/topology.h"
+#include "topology/request.h"
+
+#include <stdio.h>
 
 #include <getopt.h>
 

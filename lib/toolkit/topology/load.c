@@ -4,11 +4,10 @@
 #include "toolkit/text/shipped.h"
 #include "toolkit/topology/read.h"
 #include "toolkit/yaml/build.h"
-#include "toolkit/yaml/edit.h"
+#include "toolkit/yaml/copy.h"
 #include "toolkit/yaml/figure.h"
 
 #include <fnmatch.h>
-#include <limits.h>
 #include <locale.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -42,21 +41,7 @@ static const file_format formats[] = {
     {"nvidia-smi", tt_import_nvidia_smi, .marks = {"GPU0", "GPU1"}},
 };
 
-/* A file, as a document. */
-typedef struct source {
-    char path[PATH_MAX];
-    tt_document document;
-    tt_provenance provenance;
-} source;
-
-typedef struct loader {
-    const tt_topology_request *request;
-    source node, fabric;
-    tt_error *error;
-} loader;
-
-/* Drops the assumptions at a setting's path and below it. */
-static void settle(tt_provenance *provenance, const char *setting)
+void tt_settle(tt_provenance *provenance, const char *setting)
 {
     char pattern[300];
     snprintf(pattern, sizeof pattern, "%.*s[.=]*", (int)strcspn(setting, "="), setting);
@@ -103,25 +88,25 @@ static bool is_file(const char *path)
     return strcmp(path, "-") == 0 || (stat(path, &file) == 0 && !S_ISDIR(file.st_mode));
 }
 
-static tutti_status open_source(const loader *l, source *s)
+static tutti_status open_source(const tt_description *d, tt_source *s)
 {
-    int nnodes = l->request->nnodes;
+    int nnodes = d->request.nnodes;
     tt_import import = {s->path,
                         .nnodes = nnodes,
-                        .networked = nnodes > 1 || *l->fabric.path,
+                        .networked = nnodes > 1 || *d->fabric.path,
                         .document = &s->document,
                         .provenance = &s->provenance,
-                        .error = l->error};
+                        .error = d->error};
     if (!strchr(s->path, '/') && !is_file(s->path)) {
         if (strcmp(s->path, "host") == 0) {
             s->provenance.format = host.name;
             return import_with(&host, &import);
         }
         char shipped[PATH_MAX];
-        TT_TRY(tt_find_shipped("topologies", s->path, shipped, l->error));
+        TT_TRY(tt_find_shipped("topologies", s->path, shipped, d->error));
         memcpy(s->path, shipped, strlen(shipped) + 1);
     }
-    TT_TRY(tt_text_read(s->path, &import.text, l->error));
+    TT_TRY(tt_text_read(s->path, &import.text, d->error));
     const file_format *found = recognise(import.text);
     tutti_status status;
     if (!found)
@@ -132,53 +117,37 @@ static tutti_status open_source(const loader *l, source *s)
     else if (found != formats)
         status = import_with(found, &import);
     else
-        status = tt_document_parse(&s->document, (tt_origin){s->path, true}, import.text, l->error);
+        status = tt_document_parse(&s->document, (tt_origin){s->path, true}, import.text, d->error);
     s->provenance.format = found ? found->name : NULL;
     free(import.text);
     return status;
 }
 
-static tutti_status take_fabric(loader *l)
+static tutti_status take_fabric(tt_description *d)
 {
-    tt_document *from = &l->fabric.document, *to = &l->node.document;
-    TT_TRY(open_source(l, &l->fabric));
+    tt_document *from = &d->fabric.document, *to = &d->node.document;
+    TT_TRY(open_source(d, &d->fabric));
     if (!tt_document_find(from, tt_document_node(from, 1), "fabric"))
-        return tt_fail_in(l->error, l->fabric.path, 0, "this comes after a +, but has no fabric");
-    if (strcmp(l->node.provenance.format, "slurm") == 0)
-        return tt_fail_in(l->error, l->node.path, 0, "Slurm's file comes after the +");
+        return tt_fail_in(d->error, d->fabric.path, 0, "this comes after a +, but has no fabric");
+    if (strcmp(d->node.provenance.format, "slurm") == 0)
+        return tt_fail_in(d->error, d->node.path, 0, "Slurm's file comes after the +");
     TT_TRY(tt_check_version(from, TT_TOPOLOGY_VERSION));
     TT_TRY(tt_document_take(to, from, "nodes"));
     TT_TRY(tt_document_take(to, from, "fabric"));
-    tt_provenance *all = &l->node.provenance, *more = &l->fabric.provenance;
-    settle(all, "fabric");
-    settle(more, "node");
+    tt_provenance *all = &d->node.provenance, *more = &d->fabric.provenance;
+    tt_settle(all, "fabric");
+    tt_settle(more, "node");
     for (size_t i = 0; i < more->nassumptions && all->nassumptions < TT_MAX_ASSUMPTIONS; i++)
         all->assumptions[all->nassumptions++] = more->assumptions[i];
     return TUTTI_OK;
 }
 
-static tutti_status write_yaml(loader *l, int nnodes)
-{
-    tt_document *document = &l->node.document;
-    const tt_provenance *provenance = &l->node.provenance;
-    char setting[32];
-    snprintf(setting, sizeof setting, "nodes=%d", nnodes);
-    if (l->request->nnodes)
-        TT_TRY(tt_document_set(document, setting));
-    for (size_t i = 0; i < provenance->nassumptions; i++) {
-        const tt_assumption *assumed = &provenance->assumptions[i];
-        fprintf(l->request->yaml, "# Assumed for %.*s: %s\n", (int)strcspn(assumed->setting, "="),
-                assumed->setting, assumed->text);
-    }
-    return tt_document_write(document, l->request->yaml);
-}
-
 /* A + parts two names only where the whole is no file. */
-static tutti_status split_name(loader *l)
+static tutti_status split_name(tt_description *d)
 {
-    const char *name = l->request->name;
+    const char *name = d->request.name;
     if (!*name || strlen(name) >= PATH_MAX)
-        return tt_fail(l->error, TUTTI_ERR_ARGUMENT, "the topology's name is empty or too long");
+        return tt_fail(d->error, TUTTI_ERR_ARGUMENT, "the topology's name is empty or too long");
     const char *plus = is_file(name) ? NULL : strrchr(name, '+');
     for (const char *other = plus ? strchr(name, '+') : NULL; other != plus;
          other = strchr(other + 1, '+'))
@@ -188,24 +157,23 @@ static tutti_status split_name(loader *l)
         }
     if (!plus || plus == name || !plus[1])
         plus = strchr(name, '\0');
-    tt_append(l->node.path, PATH_MAX, "%.*s", (int)(plus - name), name);
-    tt_append(l->fabric.path, PATH_MAX, "%s", *plus ? plus + 1 : "");
+    tt_append(d->node.path, PATH_MAX, "%.*s", (int)(plus - name), name);
+    tt_append(d->fabric.path, PATH_MAX, "%s", *plus ? plus + 1 : "");
     return TUTTI_OK;
 }
 
-static tutti_status load(loader *l, tt_topology *topology)
+tutti_status tt_description_open(tt_description *d, tt_topology_request request, tt_error *error)
 {
-    const tt_topology_request *request = l->request;
-    TT_TRY(split_name(l));
-    TT_TRY(open_source(l, &l->node));
-    if (*l->fabric.path)
-        TT_TRY(take_fabric(l));
-    for (size_t i = 0; i < request->nsettings; i++) {
-        TT_TRY(tt_document_set(&l->node.document, request->settings[i]));
-        settle(&l->node.provenance, request->settings[i]);
-    }
-    TT_TRY(tt_topology_interpret(topology, &l->node.document, request->nnodes));
-    return request->yaml ? write_yaml(l, topology->nnodes) : TUTTI_OK;
+    *d = (tt_description){.request = request, .error = error};
+    TT_TRY(split_name(d));
+    TT_TRY(open_source(d, &d->node));
+    return *d->fabric.path ? take_fabric(d) : TUTTI_OK;
+}
+
+void tt_description_close(tt_description *d)
+{
+    yaml_document_delete(&d->node.document.yaml);
+    yaml_document_delete(&d->fabric.document.yaml);
 }
 
 tutti_status tt_topology_read(tt_topology *topology, const tt_topology_request *request,
@@ -217,14 +185,13 @@ tutti_status tt_topology_read(tt_topology *topology, const tt_topology_request *
     if (!plain)
         return tt_fail_memory(error);
     locale_t own = uselocale(plain);
-    loader l = {.request = request, .error = error};
-    tutti_status status = load(&l, topology);
-    if (status != TUTTI_OK)
-        tt_topology_free(topology);
-    else if (provenance)
-        *provenance = l.node.provenance;
-    yaml_document_delete(&l.node.document.yaml);
-    yaml_document_delete(&l.fabric.document.yaml);
+    tt_description d;
+    tutti_status status = tt_description_open(&d, *request, error);
+    if (status == TUTTI_OK)
+        status = tt_topology_interpret(topology, &d.node.document, request->nnodes);
+    if (status == TUTTI_OK && provenance)
+        *provenance = d.node.provenance;
+    tt_description_close(&d);
     uselocale(own);
     freelocale(plain);
     return status;

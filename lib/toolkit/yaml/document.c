@@ -105,17 +105,24 @@ tutti_status tt_document_load(tt_document *document, const char *path, tt_error 
     return status;
 }
 
-int tt_document_find(const tt_document *document, const yaml_node_t *mapping, const char *key)
+yaml_node_pair_t *tt_document_pair(const tt_document *document, const yaml_node_t *mapping,
+                                   const char *key)
 {
     if (mapping->type != YAML_MAPPING_NODE)
-        return 0;
-    for (const yaml_node_pair_t *pair = mapping->data.mapping.pairs.start;
+        return NULL;
+    for (yaml_node_pair_t *pair = mapping->data.mapping.pairs.start;
          pair < mapping->data.mapping.pairs.top; pair++) {
         const yaml_node_t *name = tt_document_node(document, pair->key);
         if (name->type == YAML_SCALAR_NODE && strcmp((char *)name->data.scalar.value, key) == 0)
-            return pair->value;
+            return pair;
     }
-    return 0;
+    return NULL;
+}
+
+int tt_document_find(const tt_document *document, const yaml_node_t *mapping, const char *key)
+{
+    const yaml_node_pair_t *pair = tt_document_pair(document, mapping, key);
+    return pair ? pair->value : 0;
 }
 
 tutti_status tt_expect(tt_document *document, tt_field field, yaml_node_type_t type)

@@ -56,7 +56,10 @@ static inline const yaml_node_t *tt_list_item(const tt_document *document, const
     return tt_document_node(document, list->data.sequence.items.start[i]);
 }
 
-/* The index of a key's value, or 0 if the node is not a mapping with that key. */
+/* A key's pair, and the index of its value: NULL and 0 unless the node is a mapping with that key.
+ */
+yaml_node_pair_t *tt_document_pair(const tt_document *document, const yaml_node_t *mapping,
+                                   const char *key);
 int tt_document_find(const tt_document *document, const yaml_node_t *mapping, const char *key);
 
 /* Fills in the values. Refuses other keys, and repeated or missing ones. */

@@ -1,6 +1,7 @@
-#include "toolkit/yaml/edit.h"
+#include "variant/edit.h"
 
 #include "toolkit/text/text.h"
+#include "toolkit/yaml/copy.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -24,60 +25,6 @@ static yaml_node_t *node_at(const edit *e, int index)
 
 #define fail(e, ...)                                                                               \
     tt_fail_at((e)->document, &(yaml_node_t){.end_mark.index = (e)->origin}, __VA_ARGS__)
-
-static int add_empty(const edit *e, yaml_node_t like, size_t origin)
-{
-    yaml_document_t *yaml = &e->document->yaml;
-    int index = 0;
-    if (like.type == YAML_SCALAR_NODE)
-        index = yaml_document_add_scalar(yaml, NULL, like.data.scalar.value,
-                                         (int)like.data.scalar.length, like.data.scalar.style);
-    else if (like.type == YAML_SEQUENCE_NODE)
-        index = yaml_document_add_sequence(yaml, NULL, like.data.sequence.style);
-    else
-        index = yaml_document_add_mapping(yaml, NULL, like.data.mapping.style);
-    if (index) {
-        node_at(e, index)->start_mark = like.start_mark;
-        node_at(e, index)->end_mark.index = origin;
-    }
-    return index;
-}
-
-static bool add_children(const edit *e, int index, yaml_node_t like, int offset)
-{
-    yaml_document_t *yaml = &e->document->yaml;
-    bool added = true;
-    if (like.type == YAML_SEQUENCE_NODE)
-        for (int *item = like.data.sequence.items.start; item < like.data.sequence.items.top;
-             item++)
-            added &= yaml_document_append_sequence_item(yaml, index, *item + offset);
-    if (like.type == YAML_MAPPING_NODE)
-        for (yaml_node_pair_t *pair = like.data.mapping.pairs.start;
-             pair < like.data.mapping.pairs.top; pair++)
-            added &= yaml_document_append_mapping_pair(yaml, index, pair->key + offset,
-                                                       pair->value + offset);
-    return added;
-}
-
-/* Copies all of another document's nodes in. Its node `wanted` becomes the edit's value. */
-static tutti_status graft(edit *e, const tt_document *other, int wanted)
-{
-    tt_document *d = e->document;
-    if (d->norigins == TT_MAX_ORIGINS)
-        return tt_fail_in(d->error, other->origins->name, 0, "too many settings");
-    e->origin = d->norigins++;
-    d->origins[e->origin] = other->origins[0];
-    int offset = (int)(d->yaml.nodes.top - d->yaml.nodes.start);
-    int count = (int)(other->yaml.nodes.top - other->yaml.nodes.start);
-    for (int i = 1; i <= count; i++)
-        if (!add_empty(e, *tt_document_node(other, i), e->origin))
-            return tt_fail_memory(d->error);
-    for (int i = 1; i <= count; i++)
-        if (!add_children(e, offset + i, *tt_document_node(other, i), offset))
-            return tt_fail_memory(d->error);
-    e->value = offset + wanted;
-    return TUTTI_OK;
-}
 
 static size_t count_children(const yaml_node_t *node)
 {
@@ -136,7 +83,7 @@ static tutti_status append(const edit *e, int index, size_t depth)
         return fail_step(e, node_at(e, index), depth);
     yaml_node_t word = {.type = YAML_SCALAR_NODE,
                         .data.scalar = {(yaml_char_t *)step, strlen(step), YAML_ANY_SCALAR_STYLE}};
-    int name = add_empty(e, word, e->origin), key = 0;
+    int name = tt_copy_empty(e->document, word, e->origin), key = 0;
     if (item)
         key =
             yaml_document_add_scalar(yaml, NULL, (yaml_char_t *)"name", -1, YAML_ANY_SCALAR_STYLE);
@@ -162,8 +109,8 @@ static tutti_status descend(edit *e, int index, size_t depth)
         }
         /* An alias may share the child, so its copy takes the change. */
         yaml_node_t child = *node_at(e, *slot);
-        int copy = add_empty(e, child, child.end_mark.index);
-        if (!copy || !add_children(e, copy, child, 0))
+        int copy = tt_copy_empty(e->document, child, child.end_mark.index);
+        if (!copy || !tt_copy_children(e->document, copy, child, 0))
             return tt_fail_memory(e->document->error);
         if ((e->copied += 1 + count_children(&child)) > MAX_COPIES)
             return fail(e, "this matches too many values");
@@ -190,34 +137,10 @@ tutti_status tt_document_set(tt_document *document, const char *setting)
     tt_document value;
     TT_TRY(tt_document_parse(&value, (tt_origin){setting, false}, setting + length + 1,
                              document->error));
-    tutti_status status = graft(&e, &value, 1);
+    e.origin = document->norigins;
+    int offset = 0;
+    tutti_status status = tt_document_graft(document, &value, &offset);
+    e.value = offset + TT_ROOT;
     yaml_document_delete(&value.yaml);
-    return status == TUTTI_OK ? descend(&e, 1, 0) : status;
-}
-
-tutti_status tt_document_take(tt_document *document, const tt_document *other, const char *key)
-{
-    char step[MAX_PATH_BYTES] = "";
-    tt_append(step, sizeof step, "%s", key);
-    edit e = {.document = document, .steps = {step}, .nsteps = 1};
-    int wanted = tt_document_find(other, tt_document_node(other, 1), key);
-    if (!wanted)
-        return TUTTI_OK;
-    TT_TRY(graft(&e, other, wanted));
-    return descend(&e, 1, 0);
-}
-
-tutti_status tt_document_write(tt_document *document, FILE *file)
-{
-    yaml_emitter_t emitter;
-    if (!yaml_emitter_initialize(&emitter))
-        return tt_fail_memory(document->error);
-    yaml_emitter_set_output_file(&emitter, file);
-    yaml_emitter_set_unicode(&emitter, true);
-    yaml_emitter_set_width(&emitter, 100);
-    document->yaml.start_implicit = document->yaml.end_implicit = true;
-    bool written = yaml_emitter_dump(&emitter, &document->yaml) && yaml_emitter_close(&emitter) &&
-                   yaml_emitter_flush(&emitter);
-    yaml_emitter_delete(&emitter);
-    return written ? TUTTI_OK : tt_fail(document->error, TUTTI_ERR_SYSTEM, "cannot write YAML");
+    return status == TUTTI_OK ? descend(&e, TT_ROOT, 0) : status;
 }

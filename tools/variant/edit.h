@@ -7,9 +7,3 @@
  * is a key, a list's index, the `name` of a list's items, or * for all. Only the last may be new.
  * The document borrows `setting`. */
 tutti_status tt_document_set(tt_document *document, const char *setting);
-
-/* Gives the root `key` as `other` has it, if it does. */
-tutti_status tt_document_take(tt_document *document, const tt_document *other, const char *key);
-
-/* Consumes the document's nodes. */
-tutti_status tt_document_write(tt_document *document, FILE *file);
