@@ -15,6 +15,11 @@ if(HWLOC_FOUND)
   target_sources(test_select PRIVATE hwloc_test.c)
   target_compile_definitions(test_select PRIVATE
                              RECORDED_HOST="${CMAKE_CURRENT_SOURCE_DIR}/host.xml")
+
+  tutti_test(no_hwloc SOURCES no_hwloc_test.c LIBRARIES tutti_locality)
+  set(broken ${CMAKE_CURRENT_BINARY_DIR}/broken)
+  file(WRITE ${broken}/libhwloc.so.15 "")
+  set_property(TEST no_hwloc APPEND PROPERTY ENVIRONMENT LD_LIBRARY_PATH=${broken})
 endif()
 
 if(TARGET tutti_sim)
