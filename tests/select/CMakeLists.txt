@@ -1,10 +1,9 @@
 set(shipped SHIPPED="${PROJECT_SOURCE_DIR}/topologies")
 
-tutti_test(select SOURCES hosts_test.c price_test.c LIBRARIES tutti_core tutti_locality)
+tutti_test(select SOURCES hosts_test.c price_test.c LIBRARIES tutti_load tutti_locality)
 
 if(YAML_FOUND)
   target_sources(test_select PRIVATE machines_test.c)
-  target_link_libraries(test_select PRIVATE tutti_load)
   target_compile_definitions(test_select PRIVATE ${shipped})
 
   tutti_test(select_runtime SOURCES runtime_test.c tuning_test.c LIBRARIES tutti_test_ranks tutti)
