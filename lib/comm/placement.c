@@ -1,7 +1,7 @@
 #include "comm/placement.h"
 
+#include "load/topology.h"
 #include "select/gpus.h"
-#include "topology/import/load.h"
 
 tutti_status tt_placement_describe(const tutti_comm *comm, tt_placement *mine, tt_error *error)
 {

@@ -10,14 +10,10 @@ typedef struct tt_forced {
     const tt_algorithm *algorithm[TT_COLLECTIVES];
 } tt_forced;
 
-/* Reads a list such as "allreduce:ring,tree". `source` names it in an error. */
-tutti_status tt_forced_parse(tt_forced *forced, const char *list, const char *source,
-                             tt_error *error);
-
 typedef struct tt_choice {
     const tt_algorithm *algorithm;
     int channels;
-    int shrink; /* for tt_shrunk */
+    int halvings; /* for tt_halved */
 } tt_choice;
 
 /* Whether one schedule serves both. */
@@ -33,7 +29,10 @@ typedef struct tt_query {
     bool uneven;  /* it has per-rank counts */
 } tt_query;
 
-enum { TT_SIZE_CLASSES = 128, TT_MOST_SHRINK = 6 };
+enum { TT_SIZE_CLASSES = 128, TT_MOST_HALVINGS = 6 };
+
+/* What a tuning table calls each tt_choice.halvings. */
+extern const char *const tt_tile_names[TT_MOST_HALVINGS + 1];
 
 /* In a choice that is asked for: the model picks this figure. */
 enum { TT_ANY = -1 };
@@ -47,7 +46,7 @@ typedef struct tt_tuned {
     size_t line;
 } tt_tuned;
 
-/* Choices that replace the model's. No two rows take the same call. select/table reads them. */
+/* Choices that replace the model's. No two rows take the same call. */
 typedef struct tt_tuning {
     TT_VECTOR(tt_tuned) rows;
     uint64_t hash; /* of what the rows mean, for ranks to compare */
@@ -98,7 +97,7 @@ static inline bool tt_is_candidate(const tt_algorithm *algorithm, tt_collective 
                                    int nnodes)
 {
     return tt_algorithm_serves(algorithm, collective) &&
-           (algorithm->arrangement != &tt_by_rail || nnodes > 1);
+           (algorithm->arrangement != &tt_by_column || nnodes > 1);
 }
 
 __attribute__((cold)) tutti_status tt_select_anew(tt_selector *selector, tt_query query,

@@ -1,10 +1,9 @@
 set(shipped SHIPPED="${PROJECT_SOURCE_DIR}/topologies")
 
-tutti_test(select SOURCES hosts_test.c price_test.c LIBRARIES tutti_core tutti_locality)
+tutti_test(select SOURCES hosts_test.c price_test.c LIBRARIES tutti_load tutti_locality)
 
 if(YAML_FOUND)
   target_sources(test_select PRIVATE machines_test.c)
-  target_link_libraries(test_select PRIVATE tutti_topology_load)
   target_compile_definitions(test_select PRIVATE ${shipped})
 
   tutti_test(select_runtime SOURCES runtime_test.c tuning_test.c LIBRARIES tutti_test_ranks tutti)
@@ -15,6 +14,11 @@ if(HWLOC_FOUND)
   target_sources(test_select PRIVATE hwloc_test.c)
   target_compile_definitions(test_select PRIVATE
                              RECORDED_HOST="${CMAKE_CURRENT_SOURCE_DIR}/host.xml")
+
+  tutti_test(no_hwloc SOURCES no_hwloc_test.c LIBRARIES tutti_locality)
+  set(broken ${CMAKE_CURRENT_BINARY_DIR}/broken)
+  file(WRITE ${broken}/libhwloc.so.15 "")
+  set_property(TEST no_hwloc APPEND PROPERTY ENVIRONMENT LD_LIBRARY_PATH=${broken})
 endif()
 
 if(TARGET tutti_sim)

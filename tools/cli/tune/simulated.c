@@ -9,18 +9,18 @@ static tutti_status simulate(void *scenario, tt_query query, tt_trial *trial, tt
                               .health = ((tt_scenario *)scenario)->health};
     if (trial->choice.channels != TT_ANY) {
         request.channels = trial->choice.channels;
-        request.shrink = trial->choice.shrink;
+        request.halvings = trial->choice.halvings;
     }
     tt_sim_result result;
     TT_TRY(tt_simulate(&job, &request, &result, error));
-    *trial = (tt_trial){{result.algorithm, result.channels, result.shrink}, result.seconds};
+    *trial = (tt_trial){{result.algorithm, result.channels, result.halvings}, result.seconds};
     return TUTTI_OK;
 }
 
-bool tt_tune_simulated(const tt_tune_order *order, const tt_scene *scene)
+bool tt_tune_simulated(const tt_tune_order *order)
 {
     tt_scenario scenario = {0};
-    bool done = tt_scene_set(scene, NULL, &scenario);
+    bool done = tt_scene_set(order->scene, NULL, &scenario);
     tt_tuner tuner = {simulate, &scenario, .nranks = (int)scenario.job.count,
                       .nnodes = tt_scenario_nodes(&scenario)};
     done = done && tt_tune_all(order, tuner, true);

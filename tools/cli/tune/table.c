@@ -1,10 +1,8 @@
 /* Tunes each collective and size, says what it found, and writes the table. */
-#include "select/table/table.h"
-
 #include "cli/output.h"
 #include "cli/tune/tune.h"
 #include "common/report.h"
-#include "topology/text.h"
+#include "toolkit/text/text.h"
 
 #include <string.h>
 
@@ -33,7 +31,7 @@ static void print_finding(const tt_finding *f)
     const tt_choice *best = &f->best.choice;
     printf("  %-14s %11zu  %-18s %8d %5s %12.2f  %-18s %12.2f %5.2fx\n",
            tt_collectives[f->query.collective].name, f->query.bytes, best->algorithm->name,
-           best->channels, tt_tile_names[best->shrink], f->best.seconds * 1e6,
+           best->channels, tt_tile_names[best->halvings], f->best.seconds * 1e6,
            f->model.choice.algorithm->name, f->model.seconds * 1e6,
            f->model.seconds / f->best.seconds);
     fflush(stdout);
@@ -48,7 +46,7 @@ static bool print_json(const survey *s)
             "{ss sI si so si ss sf ss sf}", "collective", tt_collectives[f->query.collective].name,
             "bytes", (json_int_t)f->query.bytes, "ranks", s->tuner.nranks, "algorithm",
             tt_json_text(best->algorithm->name), "channels", best->channels, "tile",
-            tt_tile_names[best->shrink], "time_us", f->best.seconds * 1e6, "builtin",
+            tt_tile_names[best->halvings], "time_us", f->best.seconds * 1e6, "builtin",
             f->model.choice.algorithm->name, "builtin_time_us", f->model.seconds * 1e6);
         if (json_array_append_new(rows, row) != 0) {
             json_decref(rows);
@@ -101,7 +99,7 @@ static bool write_table(FILE *file, const void *context)
         write_size(file, "to", row.to);
         write_algorithm(file, row.choice.algorithm->name, s->order->path);
         fprintf(file, ", channels: %d, tile: %s}\n", row.choice.channels,
-                tt_tile_names[row.choice.shrink]);
+                tt_tile_names[row.choice.halvings]);
     }
     return true;
 }
