@@ -60,10 +60,10 @@ static void send_next(end *sender)
     tt_flows_start(route->edges, route->nedges, bytes, finish_sending, sender);
 }
 
-static bool lends(tt_link *link, const void *data, size_t bytes)
+static bool lends(tt_link *link, tt_memory *memory, size_t bytes)
 {
     (void)link;
-    (void)data;
+    (void)memory;
     (void)bytes;
     return true;
 }

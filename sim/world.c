@@ -1,5 +1,6 @@
 #include "sim/world.h"
 
+#include "base/list.h"
 #include "sim/device.h"
 
 /* A ring allreduce on 2,048 ranks fits. */
@@ -35,8 +36,20 @@ static tutti_status provide(const tt_world *world, uintptr_t area, size_t bytes,
                             tt_error *error)
 {
     const tt_sim_data *data = world->request->data;
-    *region = (tt_region){made_up(area), bytes, -1};
+    *region = (tt_region){made_up(area), bytes, .descriptor = -1};
     return data && bytes ? data->device->ops->map(data->device, bytes, region, error) : TUTTI_OK;
+}
+
+static tt_slot *make_slot(tt_pool *pool)
+{
+    const tt_world *world = TT_CONTAINER(pool, rank, pool)->world;
+    tt_region region;
+    if (provide(world, POOL_AREA, world->selector.message_bytes, &region, &(tt_error){0}))
+        return NULL;
+    tt_slot *slot = calloc(1, sizeof *slot);
+    if (slot)
+        slot->memory.base = region.base;
+    return slot;
 }
 
 static void advance(void *waker)
@@ -109,16 +122,13 @@ static tutti_status open_rank(tt_world *world, int number, tt_error *error)
 {
     const tt_sim_request *request = world->request;
     int nranks = world->selector.layout.nranks;
-    size_t message_bytes = world->selector.message_bytes;
     rank *self = &world->ranks[number];
     *self = (rank){.waker = {.run = advance}, .world = world, .number = number};
     tt_sim_device_init(&self->device, tt_topology_device(world->topology, number)->rate,
                        &self->waker, request->data ? request->data->device : NULL);
     self->device.timeline = request->timeline;
     self->device.rank = number;
-    tt_region slots;
-    TT_TRY(provide(world, POOL_AREA, tt_pool_region_bytes(nranks, message_bytes), &slots, error));
-    TT_TRY(tt_pool_init(&self->pool, &slots, message_bytes, error));
+    self->pool.grow = make_slot;
     if (request->collective != TT_SEND)
         return add_operation(self, request->collective, 0, error);
     if (!request->one_way || number < nranks - 1)
@@ -203,7 +213,7 @@ static tutti_status explain(const rank *self, const operation *op, tt_error *err
 {
     const char *algorithm = self->world->choice.algorithm->name;
     const tt_plan *plan = op->plan;
-    if (op->progress == TT_FAULTED && plan->fault.kind == TT_NO_MEMORY)
+    if (op->progress == TT_FAULTED && plan->fault.failure == ENOMEM)
         return tt_fail_memory(error);
     if (op->progress == TT_FAULTED)
         return tt_fail(error, TUTTI_ERR_MISMATCH,

@@ -115,21 +115,17 @@ static void answer(tt_service *service, tt_connection *connection, tt_frame_kind
     tt_connection_drop(connection);
 }
 
-tutti_status tt_lines_open(tt_lines **opened, tt_secret secret, int rank, tt_contact *contact,
-                           tt_error *error)
+tutti_status tt_lines_open(tt_lines **opened, tt_secret secret, int rank, tt_error *error)
 {
     tt_server *server;
     int bell = -1;
     TT_TRY(tt_server_lock(&server, error));
-    tutti_status status = tt_server_listen(server, error);
-    if (status == TUTTI_OK)
-        status = tt_bell_open(&bell, error);
+    tutti_status status = tt_bell_open(&bell, error);
     if (status == TUTTI_OK && !(*opened = malloc(sizeof **opened)))
         status = tt_fail_memory(error);
     if (status == TUTTI_OK) {
         **opened = (tt_lines){{server, TT_FOR_LINE, secret, rank, .enter = answer}, .bell = bell};
         tt_service_open(&(*opened)->service);
-        memcpy(contact, &server->site, sizeof server->site);
     } else {
         tt_bell_close(bell);
     }
@@ -161,6 +157,16 @@ bool tt_lines_dial(tt_lines *lines, int peer, const tt_contact *contact, uint32_
     bool asked = ask(lines, peer, contact, number);
     tt_server_unlock();
     return asked;
+}
+
+tutti_status tt_contact_own(tt_contact *contact, tt_error *error)
+{
+    tt_server *server;
+    TT_TRY(tt_server_lock(&server, error));
+    tutti_status status = tt_server_listen(server, error);
+    memcpy(contact, &server->site, sizeof server->site);
+    tt_server_unlock();
+    return status;
 }
 
 int tt_contact_interfaces(const tt_contact *contact)
@@ -218,6 +224,7 @@ int tt_lines_take(tt_lines *lines, int peer, uint32_t number)
 
 bool tt_lines_changed(tt_lines *lines)
 {
+    /* Relaxed: the lines themselves are read under the lock. */
     if (!atomic_load_explicit(&lines->changed, memory_order_relaxed))
         return false;
     tt_server_relock();

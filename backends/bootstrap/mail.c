@@ -162,30 +162,26 @@ static void deliver(tt_service *service, tt_connection *connection, tt_frame_kin
         tt_connection_refuse(connection, TT_UNKNOWN);
 }
 
-static tutti_status open_mailbox(tt_mailbox **opened, tt_mailbox made, tt_contact *contact,
-                                 tt_error *error)
+static tutti_status open_mailbox(tt_mailbox **opened, tt_mailbox made, tt_error *error)
 {
     tt_server *server = made.service.server;
-    TT_TRY(tt_server_listen(server, error));
     if (!server->post_office && !(server->post_office = calloc(1, sizeof(tt_post_office))))
         return tt_fail_memory(error);
     if (!(*opened = malloc(sizeof made)))
         return tt_fail_memory(error);
     **opened = made;
     tt_service_open(&(*opened)->service);
-    memcpy(contact, &server->site, sizeof server->site);
     return TUTTI_OK;
 }
 
 tutti_status tt_mailbox_open(tt_mailbox **opened, tt_secret secret, int rank,
-                             const tt_mail_handler *handler, void *context, tt_contact *contact,
-                             tt_error *error)
+                             const tt_mail_handler *handler, void *context, tt_error *error)
 {
     tt_server *server;
     TT_TRY(tt_server_lock(&server, error));
     tt_service service = {server, TT_FOR_MAIL, secret, rank, .enter = deliver};
     tutti_status status =
-        open_mailbox(opened, (tt_mailbox){service, handler, .context = context}, contact, error);
+        open_mailbox(opened, (tt_mailbox){service, handler, .context = context}, error);
     tt_server_unlock();
     return status;
 }
@@ -241,7 +237,7 @@ void tt_mailbox_watch(tt_mailbox *mailbox, int rank, const tt_contact *contact, 
     post(mailbox, rank, contact, note, true);
 }
 
-void tt_mailbox_flush(tt_mailbox *mailbox, double deadline)
+bool tt_mailbox_flush(tt_mailbox *mailbox, double deadline)
 {
     for (;; tt_nap(2e-4)) {
         bool unsent = false;
@@ -250,7 +246,7 @@ void tt_mailbox_flush(tt_mailbox *mailbox, double deadline)
             unsent |= p->dial.owner == mailbox && !p->watches && !tt_dial_has_left(&p->dial);
         tt_server_unlock();
         if (!unsent || tt_now() >= deadline)
-            return;
+            return !unsent;
     }
 }
 

@@ -262,6 +262,15 @@ static tutti_status time_out(const tt_meeting *m, tt_error *error)
                                          : "it does not answer");
 }
 
+/* For an error that another endpoint might cure. */
+static tutti_status advise(const tt_meeting *m, tutti_status status, tt_error *error)
+{
+    if (status != TUTTI_OK && m->venue.advice)
+        tt_append(error->text, sizeof error->text, "; if %s is no place to meet, %s",
+                  m->venue.endpoint, m->venue.advice);
+    return status;
+}
+
 /* A rank whose time is up asks the host why. Whatever else it then hears is too late. */
 static tutti_status expect(tt_meeting *m, const bool *event, tt_error *error)
 {
@@ -277,9 +286,9 @@ static tutti_status expect(tt_meeting *m, const bool *event, tt_error *error)
     if (m->finished && *event)
         return TUTTI_OK;
     if (m->verdict.status == TUTTI_OK)
-        return time_out(m, error);
+        return advise(m, time_out(m, error), error);
     *error = m->verdict;
-    return error->status;
+    return error->status == TUTTI_ERR_TIMEOUT ? advise(m, error->status, error) : error->status;
 }
 
 static tutti_status run_round(tt_meeting *m, tt_frame_kind kind, tt_piece mine, const bool *event,
@@ -378,7 +387,7 @@ static tutti_status read_id(tt_meeting *m, const tutti_id *id, tt_error *error)
 
 static tutti_status read_endpoint(tt_meeting *m, const tt_venue *venue, tt_error *error)
 {
-    TT_TRY(tt_site_parse(venue->endpoint, venue->source, &m->dial.site, error));
+    TT_TRY(advise(m, tt_site_parse(venue->endpoint, venue->source, &m->dial.site, error), error));
     const char *job = venue->job ? venue->job : "", *secret = tt_setting("TUTTI_SECRET");
     if (!secret)
         secret = venue->secret ? venue->secret : "";
@@ -394,7 +403,7 @@ static tutti_status take_seat(tt_meeting *m, bool hosts, tt_error *error)
 {
     tt_server *server = m->service.server;
     if (hosts)
-        TT_TRY(tt_hosting_open(server, &m->dial, m->nranks, &m->endpoint, error));
+        TT_TRY(advise(m, tt_hosting_open(server, &m->dial, m->nranks, &m->endpoint, error), error));
     tt_error cause;
     tutti_status listens = tt_server_listen(server, &cause);
     tt_dial_start(&m->dial, server);

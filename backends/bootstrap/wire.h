@@ -10,7 +10,7 @@
 
 enum {
     TT_WIRE_MAGIC = 0x69747554,
-    TT_WIRE_VERSION = 2, /* covers the transports' formats and the schedules too */
+    TT_WIRE_VERSION = 3, /* covers the transports' formats and the schedules too */
     TT_MAX_FIRST_FRAME = 2048,
     TT_MAX_TABLE = 60 << 20,
     TT_MAX_FRAME = 64 << 20,

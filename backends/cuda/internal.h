@@ -27,7 +27,7 @@ typedef struct tt_cuda_window {
     size_t state, slots, arena, arena_bytes;
 } tt_cuda_window;
 
-typedef enum tt_cuda_source { TT_FROM_DRIVER, TT_FROM_ARENA, TT_FROM_USER } tt_cuda_source;
+typedef enum tt_cuda_source { TT_FROM_DRIVER, TT_FROM_ARENA } tt_cuda_source;
 
 typedef struct tt_cuda_buffer {
     tt_address address;
@@ -119,7 +119,7 @@ typedef struct tt_cuda {
     struct tt_cuda *next_closed;
 } tt_cuda;
 
-/* device.c */
+/* open.c */
 /* Makes the context current, and keeps another thread's capture from forbidding our calls. */
 tutti_status tt_cuda_enter(const tt_cuda *cuda, CUstreamCaptureMode *saved, tt_error *error);
 void tt_cuda_leave(CUstreamCaptureMode saved);
@@ -142,8 +142,7 @@ tutti_status tt_cuda_alloc(tt_device *device, size_t bytes, tt_memory_kind kind,
 bool tt_cuda_free(tt_device *device, const void *memory);
 void tt_cuda_free_buffers(tt_cuda *cuda, bool only_spares);
 tutti_status tt_cuda_check(tt_device *device, const void *address, size_t bytes, tt_error *error);
-void tt_cuda_offer(tt_device *device, const void *address, size_t bytes);
-bool tt_cuda_can_lend(tt_cuda *cuda, tt_address address, const tt_cuda_neighbour *reader);
+tt_reach tt_cuda_reach(tt_device *device, const void *address);
 
 /* blas.c */
 extern const tt_blas_ops tt_cuda_blas;

@@ -115,14 +115,13 @@ tutti_status tt_cuda_alloc(tt_device *device, size_t bytes, tt_memory_kind kind,
     TT_CUDA_RETURN_INSIDE(cuda, take_from_driver(cuda, bytes, kind, memory, error));
 }
 
-static bool forget(tt_cuda *cuda, const void *memory, bool users)
+static bool forget(tt_cuda *cuda, const void *memory)
 {
     bool found = false;
     pthread_mutex_lock(&cuda->lock);
     for (size_t i = 0; i < cuda->buffers.count && !found; i++) {
         tt_cuda_buffer *buffer = &cuda->buffers.items[i];
-        found = buffer->address == (uintptr_t)memory && !buffer->spare &&
-                (buffer->source == TT_FROM_USER) == users;
+        found = buffer->address == (uintptr_t)memory && !buffer->spare;
         if (found && buffer->source == TT_FROM_DRIVER)
             buffer->spare = true;
         else if (found)
@@ -137,7 +136,7 @@ bool tt_cuda_free(tt_device *device, const void *memory)
 {
     tt_cuda *cuda = (tt_cuda *)device;
     CUstreamCaptureMode saved;
-    if (!forget(cuda, memory, false))
+    if (!forget(cuda, memory))
         return false;
     if (!cuda->shares_gpu && tt_cuda_enter(cuda, &saved, &(tt_error){0}) == TUTTI_OK) {
         tt_cuda_free_buffers(cuda, true);
@@ -216,33 +215,15 @@ tutti_status tt_cuda_check(tt_device *device, const void *address, size_t bytes,
     return TUTTI_OK;
 }
 
-/* Peer access covers what cuMemAlloc gives, but not pools or mapped ranges. */
-void tt_cuda_offer(tt_device *device, const void *address, size_t bytes)
+/* Another process can read only the window, which it mapped at init. Peer access inside this one
+ * covers what cuMemAlloc gives, but not pools or mapped ranges. */
+tt_reach tt_cuda_reach(tt_device *device, const void *address)
 {
     tt_cuda *cuda = (tt_cuda *)device;
+    if ((uintptr_t)address - (cuda->window.base + cuda->window.arena) < cuda->window.arena_bytes)
+        return TT_FOR_PROCESSES;
     facts f;
-    if (bytes == 0) {
-        forget(cuda, address, true);
-    } else if (learn(cuda, address, &f, &(tt_error){0}) == TUTTI_OK && f.plain && !f.managed &&
-               f.type == CU_MEMORYTYPE_DEVICE && f.context == cuda->context) {
-        pthread_mutex_lock(&cuda->lock);
-        (void)TT_PUSH(cuda->buffers,
-                      (tt_cuda_buffer){(uintptr_t)address, bytes, TT_FROM_USER, TT_COARSE, false});
-        pthread_mutex_unlock(&cuda->lock);
-    }
-}
-
-/* Another process can read only the window, which it mapped at init. */
-bool tt_cuda_can_lend(tt_cuda *cuda, tt_address address, const tt_cuda_neighbour *reader)
-{
-    bool can = address - (cuda->window.base + cuda->window.arena) < cuda->window.arena_bytes;
-    if (can || !reader->nearby)
-        return can;
-    pthread_mutex_lock(&cuda->lock);
-    for (size_t i = 0; i < cuda->buffers.count && !can; i++) {
-        const tt_cuda_buffer *buffer = &cuda->buffers.items[i];
-        can = buffer->kind == TT_COARSE && address - buffer->address < buffer->bytes;
-    }
-    pthread_mutex_unlock(&cuda->lock);
-    return can;
+    bool plain = learn(cuda, address, &f, &(tt_error){0}) == TUTTI_OK && f.plain && !f.managed &&
+                 f.type == CU_MEMORYTYPE_DEVICE && f.context == cuda->context;
+    return plain ? TT_FOR_THREADS : TT_FOR_NOBODY;
 }

@@ -18,6 +18,7 @@ typedef struct compiler {
     totals before; /* the call in hand */
     const tt_schedule *schedule;
     const tt_call *call;
+    tt_finder *finder;
     tt_address buffers[2];
 } compiler;
 
@@ -105,6 +106,16 @@ static tt_address find_loan(const compiler *c, uint32_t s)
     return lent.flags ? 0 : lent.address;
 }
 
+/* Another process has mapped only this device's window, and not a sibling's. */
+static bool can_lend(const compiler *c, tt_address loan, const tt_cuda_neighbour *reader)
+{
+    const tt_memory *memory = tt_memory_find(c->finder, (const void *)(uintptr_t)loan, 1);
+    if (!memory || memory->device->ops != &tt_cuda_device)
+        return false;
+    return reader->nearby ||
+           (memory->reach == TT_FOR_PROCESSES && memory->device == &c->cuda->base);
+}
+
 static tutti_status bind_link(const compiler *c, tt_link_name name, bool sends, tt_address loan,
                               tt_cuda_operand *bound, tt_error *error)
 {
@@ -113,7 +124,7 @@ static tutti_status bind_link(const compiler *c, tt_link_name name, bool sends, 
     if (!peer)
         return tt_cuda_bind_relay(c->cuda, name, sends, bound, error);
     tt_cuda_bind_direct(c->cuda, peer, name.channel, sends, bound);
-    if (sends && loan && tt_cuda_can_lend(c->cuda, loan, peer))
+    if (sends && loan && can_lend(c, loan, peer))
         bound->flags |= TT_MAY_LEND | TT_DRAINS;
     return TUTTI_OK;
 }
@@ -265,6 +276,7 @@ tutti_status tt_cuda_compile(tt_cuda *cuda, const tt_kernel_call *calls, size_t 
     for (size_t i = 0; i < count; i++) {
         c.schedule = calls[i].schedule;
         c.call = calls[i].call;
+        c.finder = calls[i].finder;
         TT_TRY(find_buffers(&c, &calls[i], &stage, error));
         TT_TRY(add_call(&c, &made[i], error));
         size_t earlier = i;

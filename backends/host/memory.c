@@ -94,7 +94,7 @@ tutti_status tt_host_adopt(tt_device *device, int descriptor, bool writable, tt_
     char *base;
     TT_TRY(map_file(descriptor, (size_t)file.st_size, PROT_READ | (writable ? PROT_WRITE : 0),
                     &base, error));
-    *region = (tt_region){base, (size_t)file.st_size, -1};
+    *region = (tt_region){base, (size_t)file.st_size, .descriptor = -1};
     return TUTTI_OK;
 }
 

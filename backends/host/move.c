@@ -1,51 +1,71 @@
 /* Swaps the memory behind a user's buffer, once the kernel has confirmed what kind it is. */
 #include "host/memory.h"
 
+#include <errno.h>
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 
-/* A line of /proc/self/maps. */
 typedef struct mapping {
     uintptr_t begin, end;
-    const char *access, *name;
+    bool plain, shared; /* the first: it is readable, writable and no code */
     size_t offset, inode;
 } mapping;
 
-static mapping parse(char *line)
+/* PROCMAP_QUERY of Linux 6.11, which most C libraries have yet to name. */
+typedef struct query {
+    uint64_t size, flags, address;
+    uint64_t begin, end, access, page_bytes, offset, inode;
+    uint32_t major, minor, name_bytes, build_id_bytes;
+    uint64_t name, build_id;
+} query;
+
+enum { READABLE = 1, WRITABLE = 2, EXECUTABLE = 4, SHARED = 8 };
+
+/* The mapping that holds an address, or the next. The main stack is not plain: it grows. */
+static bool find_mapping(FILE *maps, uintptr_t address, mapping *m)
 {
-    mapping m;
-    m.begin = strtoull(line, &line, 16);
-    m.end = strtoull(line + 1, &line, 16);
-    m.access = line + 1;
-    m.offset = strtoull(line + 6, &line, 16);
-    m.inode = strtoull(line + 1 + strcspn(line + 1, " "), &line, 10);
-    m.name = line + strspn(line, " ");
-    return m;
+    char name[PATH_MAX + 128] = "", *rest = name;
+    query q = {sizeof q, 0, address, .name_bytes = sizeof name, .name = (uintptr_t)name};
+    if (ioctl(fileno(maps), _IOWR('f', 17, query), &q) == 0) {
+        bool plain = (q.access & (READABLE | WRITABLE | EXECUTABLE)) == (READABLE | WRITABLE);
+        *m = (mapping){q.begin, q.end, plain, q.access & SHARED, q.offset, q.inode};
+    } else if (errno == ENOTTY) {
+        /* An older kernel only lists them, which takes as long as there are mappings. */
+        do {
+            if (!fgets(name, sizeof name, maps))
+                return false;
+            m->begin = strtoull(name, &rest, 16);
+            m->end = strtoull(rest + 1, &rest, 16);
+        } while (m->end <= address);
+        m->plain = strncmp(rest + 1, "rw-", 3) == 0;
+        m->shared = rest[4] == 's';
+        m->offset = strtoull(rest + 6, &rest, 16);
+        m->inode = strtoull(rest + 1 + strcspn(rest + 1, " "), &rest, 10);
+    } else {
+        return false;
+    }
+    m->plain &= strncmp(rest + strspn(rest, " "), "[stack", 6) != 0;
+    return true;
 }
 
 /* Whether the whole range maps that file from `offset` on, or for inode 0 ordinary private memory.
- * The main stack is not ordinary: it grows. */
+ */
 static bool is_backed_by(const void *address, size_t bytes, size_t inode, size_t offset)
 {
     FILE *maps = fopen("/proc/self/maps", "re");
+    if (!maps)
+        return false;
     uintptr_t begin = (uintptr_t)address, at = begin;
-    char *line = NULL;
-    for (size_t capacity; maps && at < begin + bytes && getline(&line, &capacity, maps) > 0;) {
-        mapping m = parse(line);
-        if (m.end <= at)
-            continue;
-        if (m.begin > at || m.inode != inode ||
-            strncmp(m.access, inode ? "rw-s" : "rw-p", 4) != 0 ||
-            (inode ? m.offset + (begin - m.begin) != offset : !strncmp(m.name, "[stack", 6)))
+    for (mapping m; at < begin + bytes && find_mapping(maps, at, &m); at = m.end)
+        if (m.begin > at || m.inode != inode || !m.plain || m.shared != (inode != 0) ||
+            (inode && m.offset + (begin - m.begin) != offset))
             break;
-        at = m.end;
-    }
-    free(line);
-    if (maps)
-        fclose(maps);
+    fclose(maps);
     return at >= begin + bytes;
 }
 

@@ -1,4 +1,4 @@
-#include "hwloc/locality.h"
+#include "ports/platform.h"
 
 #include "loader/loader.h"
 #include "ports/platform.h"
@@ -33,7 +33,7 @@ static void load(void)
         tt_error_set(&failure, TUTTI_ERR_UNSUPPORTED, "hwloc did not load: %s", complaint);
 }
 
-tutti_status tt_hwloc_load(tt_error *error)
+tutti_status tt_locality_load(tt_error *error)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     return tt_load_once(&once, load, &failure, error);
@@ -85,7 +85,7 @@ tt_locality tt_locality_discover(bool with_nics)
 {
     tt_locality found = TT_UNKNOWN_LOCALITY;
     hwloc_topology_t host;
-    if (tt_hwloc_load(&(tt_error){0}) != TUTTI_OK || hwloc.topology_init(&host) != 0)
+    if (tt_locality_load(&(tt_error){0}) != TUTTI_OK || hwloc.topology_init(&host) != 0)
         return found;
     hwloc_cpuset_t cpus = hwloc.bitmap_alloc();
     if (cpus && survey(host, with_nics)) {
@@ -102,7 +102,7 @@ tt_locality tt_locality_discover(bool with_nics)
 
 #else
 
-tutti_status tt_hwloc_load(tt_error *error)
+tutti_status tt_locality_load(tt_error *error)
 {
     return tt_fail(error, TUTTI_ERR_UNSUPPORTED, "this build has no hwloc (libhwloc-dev)");
 }

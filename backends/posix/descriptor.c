@@ -18,6 +18,7 @@ static void close_in_child(void)
 {
     tt_forks++;
     for (int word = 0; word < MAX_DESCRIPTORS / 64; word++) {
+        /* Relaxed: the child has only this thread. */
         if (atomic_load_explicit(&owned[word], memory_order_relaxed) == 0)
             continue;
         for (uint64_t bits = atomic_exchange(&owned[word], 0); bits; bits &= bits - 1)

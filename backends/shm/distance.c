@@ -13,6 +13,7 @@ static uint64_t time_load(const _Atomic uint64_t *word, uint64_t *value)
     _mm_lfence();
     uint64_t start = __rdtsc();
     _mm_lfence();
+    /* Relaxed: only its time matters. */
     *value = atomic_load_explicit(word, memory_order_relaxed);
     _mm_lfence();
     return __rdtsc() - start;

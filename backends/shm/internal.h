@@ -1,9 +1,12 @@
+/* A link is two queues, each in its sender's memory. The sender announces its queue in the
+ * receiver's inbox and goes on, so neither end waits for the other to connect. A rank maps a few
+ * regions of each peer, whose size does not depend on the number of ranks. */
 #pragma once
 
-#include "base/util.h"
+#include "base/list.h"
 #include "shm/shm.h"
 
-#include <stdatomic.h>
+#include <pthread.h>
 
 /* ---- What lies in shared memory ---- */
 
@@ -11,6 +14,11 @@ enum {
     TT_SHM_CELLS = 8,
     TT_SHM_INLINE_BYTES = 1120, /* a cell is a header and 1 KiB, in whole pairs of lines */
     TT_SHM_APART = 128,         /* cores fetch cache lines in pairs */
+    /* The heap's regions have their own numbers. Those that hold queues follow, the first of which
+     * starts with the inbox. */
+    TT_SHM_INBOX = TT_MAX_REGIONS,
+    TT_SHM_QUEUE_REGIONS = 16,
+    TT_SHM_REGIONS = TT_SHM_INBOX + TT_SHM_QUEUE_REGIONS,
 };
 
 typedef enum tt_shm_carriage {
@@ -34,20 +42,29 @@ typedef struct tt_shm_cell {
     };
 } tt_shm_cell;
 
-/* One direction of a link. The sender writes the cells, and the receiver the rest. */
+/* Where a queue lies: its offset, above the number of its region. 0 is nowhere. */
+typedef uint64_t tt_shm_place;
+
+/* One direction of a link. */
 typedef struct tt_shm_queue {
-    tt_shm_cell cells[TT_SHM_CELLS];
+    /* Read at every message and seldom written, so both ends keep these in their caches. */
+    _Atomic bool reader_asleep, writer_asleep;
+    _Atomic bool revoked, abandoned; /* by the writer, and by the reader */
+    uint32_t channel;
+    uint64_t key;
+    tt_shm_place older; /* announcement */
     _Alignas(TT_SHM_APART) _Atomic uint64_t released;
     _Atomic bool reading; /* from a lent address */
+    _Alignas(TT_SHM_APART) tt_shm_cell cells[TT_SHM_CELLS];
 } tt_shm_queue;
 
-/* A rank's incoming queues, by channel and then sender. Most are never touched. */
 typedef struct tt_shm_inbox {
-    _Atomic bool sleeping, revoked;
-    /* Ranks of one process share one mapping, so that a race detector sees them synchronise. */
+    _Atomic int sleepers;
+    /* Ranks of one process share one mapping of the queues, so that a race detector sees them
+     * synchronise. The last to leave unmaps them. */
     _Atomic int users;
-    tt_region region;
-    tt_shm_queue queues[];
+    tt_region regions[TT_SHM_QUEUE_REGIONS];
+    _Atomic tt_shm_place announced[]; /* by rank: the newest of its queues not yet looked at */
 } tt_shm_inbox;
 
 /* ---- What is private to a rank ---- */
@@ -56,54 +73,83 @@ typedef struct tt_shm_card {
     uint64_t network, user, process, name;
 } tt_shm_card;
 
-/* Region 0 is the inbox. */
-enum { TT_SHM_REGIONS = TT_MAX_REGIONS + 1 };
-
 typedef struct tt_shm_peer {
+    int rank;
     uint64_t name;
     bool nearby;         /* in this process */
+    int failure;         /* the errno with which one of its regions could not be mapped */
     tt_shm_inbox *inbox; /* NULL until its first offer is in */
-    unsigned offered;    /* how many of our regions it has been sent */
-    unsigned adopted;    /* how many of its regions are mapped */
+    _Atomic bool offered[TT_SHM_REGIONS], adopted[TT_SHM_REGIONS]; /* ours, and its own */
     tt_region regions[TT_SHM_REGIONS];
 } tt_shm_peer;
 
 typedef struct tt_shm_link {
     tt_link base;
-    tt_shm_queue *in, *out;
-    tt_shm_inbox *their_inbox;
+    tt_shm_queue *_Atomic in; /* NULL until any thread has seen it announced */
+    tt_shm_queue *out;        /* NULL until this end connects */
     uint64_t received;
     uint64_t last_look; /* what `out->released` held */
     unsigned staged;    /* large messages so far */
     int votes;          /* that the peer is distant */
     struct tt_shm *shm;
     tt_shm_peer *peer;
-    struct tt_shm_link *next;
+    uint32_t channel;
+    tt_shm_place place; /* of `out` */
+    tt_dlist node;      /* in its bundle, and later among the retired */
 } tt_shm_link;
+
+typedef struct tt_shm_bundle {
+    tt_bundle base;
+    uint64_t key;
+    struct tt_shm *shm;
+    tt_dlist links;
+    bool closed;
+} tt_shm_bundle;
 
 typedef struct tt_shm {
     tt_transport base;
     tt_transport_params params;
     tt_shm_card card;
-    int bell, listener;     /* Unix sockets: one wakes this rank, and offers come to the other */
-    TT_VECTOR(int) callers; /* whose offers have yet to be read, oldest first */
+    int bell, listener; /* Unix sockets: one wakes this rank, and offers come to the other */
     tt_shm_inbox *inbox;
-    tt_region regions[TT_SHM_REGIONS];
-    _Atomic unsigned nregions;
     tt_shm_peer **peers; /* by rank; NULL for those out of reach */
-    tt_shm_link *links;
     uint64_t distant_ticks;
+
+    pthread_mutex_t lock;   /* for the rest, for offers, and for the bundles' lists */
+    TT_VECTOR(int) callers; /* whose offers have yet to be read */
+    void *bundles;          /* a search tree of those that are open */
+    unsigned nregions;      /* of queues */
+    size_t used;            /* of the last of those */
+    tt_dlist retired;       /* links whose queue is free once its reader has abandoned it */
 } tt_shm;
 
 /* offer.c: regions travel as descriptors, over Unix sockets that have no file. */
 tutti_status tt_shm_sockets_open(tt_shm *shm, tt_error *error);
 void tt_shm_sockets_close(tt_shm *shm);
-/* Sends the peer the regions that it lacks. False, with errno, if some are still unsent. */
-bool tt_shm_offer(tt_shm *shm, tt_shm_peer *peer);
+/* These two need the lock. False, with errno, if the peer has not been sent the region. */
+bool tt_shm_offer(tt_shm *shm, tt_shm_peer *peer, const tt_region *region);
 /* Maps all that has been offered. */
 tutti_status tt_shm_adopt(tt_shm *shm, tt_error *error);
+/* What the errno of an offer that failed says. */
+typedef enum tt_shm_refusal { TT_SHM_LATER, TT_SHM_PEER_GONE, TT_SHM_NEVER } tt_shm_refusal;
+tt_shm_refusal tt_shm_offer_refusal(void);
 void tt_shm_ring(const tt_shm *shm, const tt_shm_peer *peer);
 void tt_shm_inbox_put(const tt_shm *shm, tt_shm_inbox *inbox);
+
+/* bundle.c */
+/* Adds a region for queues, which starts with `header_bytes` of something else. */
+tutti_status tt_shm_grow(tt_shm *shm, size_t header_bytes, tt_error *error);
+/* Gives the queues that a peer has announced to their links. Needs the lock. */
+void tt_shm_collect(tt_shm *shm, tt_shm_peer *peer);
+tutti_status tt_shm_open_bundle(tt_transport *transport, uint64_t key, tt_finder *finder,
+                                tt_bundle **bundle, tt_error *error);
+bool tt_shm_close_bundle(tt_bundle *bundle);
+void tt_shm_free_bundle(tt_bundle *bundle);
+tutti_status tt_shm_connect(tt_bundle *bundle, int rank, int channel, tt_link **link,
+                            tt_error *error);
+void tt_shm_revoke(tt_bundle *bundle);
+void tt_shm_arm(tt_bundle *bundle, struct tt_wait_set *set);
+void tt_shm_disarm(tt_bundle *bundle);
 
 /* distance.c */
 /* A load that takes longer than this came from about as far as memory. */
@@ -112,10 +158,10 @@ uint64_t tt_shm_distant_ticks(void);
 void tt_shm_gauge(tt_shm_link *link);
 
 /* link.c: the hot path. */
-bool tt_shm_lends(tt_link *link, const void *data, size_t bytes);
+bool tt_shm_lends(tt_link *link, tt_memory *memory, size_t bytes);
+bool tt_shm_exports(tt_link *link, tt_memory *slot);
 void tt_shm_post(tt_link *link, const tt_message *message);
 void tt_shm_settle(tt_link *link);
 bool tt_shm_peek(tt_link *link, size_t bytes, void *landing, tt_message *message);
 bool tt_shm_borrow(tt_link *link);
 bool tt_shm_release(tt_link *link);
-void tt_shm_revoke(tt_transport *transport);

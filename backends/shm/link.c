@@ -1,43 +1,47 @@
-#include "ports/platform.h"
 #include "shm/internal.h"
 
 #include <errno.h>
 #include <string.h>
 
-/* Below this, a copy costs less than waiting for the reader. */
-enum { MIN_LENT_BYTES = 2048 };
 /* A look at the peer's distance costs a cache miss, so only one in so many larger messages pays. */
 enum { MIN_GAUGED_BYTES = 2048, GAUGE_PERIOD = 8 };
 
-/* There is no fence before the look, so a rank that is just falling asleep may be missed. */
-static inline void wake_peer(const tt_shm_link *link)
+static inline void wake_peer(const tt_shm_link *link, _Atomic bool *asleep)
 {
-    _Atomic bool *sleeping = &link->their_inbox->sleeping;
+    /* Only the compiler keeps the look after the store before it. A real fence would cost every
+     * message more than the rare miss of a rank that is just falling asleep. */
     atomic_signal_fence(memory_order_seq_cst);
-    if (TT_UNLIKELY(atomic_load_explicit(sleeping, memory_order_relaxed)) &&
-        atomic_exchange(sleeping, false))
+    /* Relaxed: the flag guards no data. */
+    if (TT_UNLIKELY(atomic_load_explicit(asleep, memory_order_relaxed)) &&
+        atomic_exchange(asleep, false))
         tt_shm_ring(link->shm, link->peer);
 }
 
-/* Returns 0 for memory that is in none. */
-static unsigned find_region(const tt_shm *shm, const void *data, size_t bytes)
+__attribute__((cold, noinline)) static bool offer(tt_shm_link *link, const tt_region *region)
 {
-    unsigned count = atomic_load_explicit(&shm->nregions, memory_order_acquire);
-    for (unsigned i = 1; i < count; i++) {
-        uintptr_t offset = (uintptr_t)data - (uintptr_t)shm->regions[i].base;
-        if (offset < shm->regions[i].bytes && bytes <= shm->regions[i].bytes - offset)
-            return i;
-    }
-    return 0;
+    pthread_mutex_lock(&link->shm->lock);
+    bool offered = tt_shm_offer(link->shm, link->peer, region);
+    pthread_mutex_unlock(&link->shm->lock);
+    return offered;
 }
 
-bool tt_shm_lends(tt_link *base, const void *data, size_t bytes)
+bool tt_shm_lends(tt_link *base, tt_memory *memory, size_t bytes)
+{
+    (void)bytes;
+    tt_shm_link *link = (tt_shm_link *)base;
+    return link->peer->nearby ||
+           (memory && memory->region &&
+            (link->peer->offered[memory->region->number] || offer(link, memory->region)));
+}
+
+bool tt_shm_exports(tt_link *base, tt_memory *slot)
 {
     tt_shm_link *link = (tt_shm_link *)base;
-    if (bytes < MIN_LENT_BYTES || link->peer->nearby)
-        return bytes >= MIN_LENT_BYTES;
-    unsigned region = find_region(link->shm, data, bytes);
-    return region && (region < link->peer->offered || tt_shm_offer(link->shm, link->peer));
+    if (link->peer->offered[slot->region->number] || offer(link, slot->region))
+        return true;
+    base->broken = tt_shm_offer_refusal() == TT_SHM_NEVER;
+    base->failure = base->broken ? errno : 0;
+    return false;
 }
 
 void tt_shm_post(tt_link *base, const tt_message *message)
@@ -52,17 +56,19 @@ void tt_shm_post(tt_link *base, const tt_message *message)
         cell->offset = (uintptr_t)message->data;
         cell->carriage = TT_SHM_LENT_NEARBY;
     } else {
-        unsigned region = find_region(link->shm, message->data, message->bytes);
-        cell->offset = (uintptr_t)message->data - (uintptr_t)link->shm->regions[region].base;
-        cell->region = (uint8_t)region;
+        const tt_memory *memory = message->memory;
+        tt_assert(link->peer->offered[memory->region->number]);
+        cell->offset = memory->offset + (size_t)((const char *)message->data - memory->base);
+        cell->region = (uint8_t)memory->region->number;
         cell->carriage = message->lent ? TT_SHM_LENT : TT_SHM_STAGED;
     }
     cell->released = (uint32_t)link->received;
     cell->signature = message->signature;
     cell->bytes = (uint32_t)message->bytes;
     cell->weight = message->weight;
+    /* Publishes the cell and its data to the acquire in tt_shm_peek. */
     atomic_store_explicit(&cell->number, (uint32_t)base->posted, memory_order_release);
-    wake_peer(link);
+    wake_peer(link, &link->out->reader_asleep);
     if (message->bytes >= MIN_GAUGED_BYTES && !message->lent && ++link->staged % GAUGE_PERIOD == 0)
         tt_shm_gauge(link);
 }
@@ -70,43 +76,59 @@ void tt_shm_post(tt_link *base, const tt_message *message)
 void tt_shm_settle(tt_link *base)
 {
     tt_shm_link *link = (tt_shm_link *)base;
+    /* Pairs with tt_shm_release: the peer has finished reading what is now reused. */
     base->settled = link->last_look =
         atomic_load_explicit(&link->out->released, memory_order_acquire);
 }
 
-/* The offer was sent before the message, so it is in the socket. */
-__attribute__((cold, noinline)) static bool adopt_region(tt_shm_link *link, unsigned region)
+/* Looks for the peer's queue, and for the regions that it offered before its messages. */
+__attribute__((cold, noinline)) static void catch_up(tt_shm_link *link, bool regions)
 {
-    tt_error error;
-    tt_shm_adopt(link->shm, &error);
-    if (region < link->peer->adopted)
-        return true;
-    link->base.broken = true;
-    link->base.failure = ENOMEM;
-    return false;
+    tt_shm *shm = link->shm;
+    pthread_mutex_lock(&shm->lock);
+    if (regions)
+        tt_shm_adopt(shm, &(tt_error){0});
+    tt_shm_collect(shm, link->peer);
+    link->base.failure = link->peer->failure;
+    link->base.broken = link->base.failure != 0;
+    pthread_mutex_unlock(&shm->lock);
 }
 
 bool tt_shm_peek(tt_link *base, size_t bytes, void *landing, tt_message *message)
 {
     (void)landing;
     tt_shm_link *link = (tt_shm_link *)base;
-    const tt_shm_cell *cell = &link->in->cells[link->received % TT_SHM_CELLS];
+    if (TT_UNLIKELY(!link->in) && link->shm->inbox->announced[link->peer->rank])
+        catch_up(link, false);
+    const tt_shm_queue *in = link->in;
+    if (TT_UNLIKELY(!in))
+        return false;
+    const tt_shm_cell *cell = &in->cells[link->received % TT_SHM_CELLS];
     /* The data's cache misses then overlap the header's, and do not follow it. */
     size_t cell_bytes = bytes <= TT_SHM_INLINE_BYTES ? offsetof(tt_shm_cell, data) + bytes : 0;
     for (size_t at = TT_CACHE_LINE; at < cell_bytes; at += TT_CACHE_LINE)
         __builtin_prefetch((const char *)cell + at);
+    /* Pairs with the release in tt_shm_post. */
     if (atomic_load_explicit(&cell->number, memory_order_acquire) != (uint32_t)link->received + 1)
         return false;
     uint32_t news = cell->released - (uint32_t)base->settled;
     if (news <= base->posted - base->settled)
         base->settled += news;
-    *message = (tt_message){cell->signature, cell->data, cell->bytes, cell->weight,
-                            cell->carriage >= TT_SHM_LENT};
+    message->signature = cell->signature;
+    message->data = cell->data;
+    message->bytes = cell->bytes;
+    message->weight = cell->weight;
+    message->lent = cell->carriage >= TT_SHM_LENT;
     if (cell->carriage == TT_SHM_LENT_NEARBY) {
         message->data = (const void *)(uintptr_t)cell->offset;
     } else if (cell->carriage != TT_SHM_INLINE) {
-        if (TT_UNLIKELY(cell->region >= link->peer->adopted) && !adopt_region(link, cell->region))
+        if (TT_UNLIKELY(!link->peer->adopted[cell->region]))
+            catch_up(link, true);
+        if (TT_UNLIKELY(!link->peer->adopted[cell->region])) {
+            base->broken = true;
+            base->failure = base->failure ? base->failure : EMFILE;
             return false;
+        }
         message->data = link->peer->regions[cell->region].base + cell->offset;
     }
     return true;
@@ -117,36 +139,30 @@ bool tt_shm_peek(tt_link *base, size_t bytes, void *landing, tt_message *message
 bool tt_shm_borrow(tt_link *base)
 {
     tt_shm_link *link = (tt_shm_link *)base;
+    tt_shm_queue *in = link->in;
+    /* Sequentially consistent, as in tt_shm_revoke: one of the two sees the other's flag. */
     if (link->peer->nearby)
-        atomic_store(&link->in->reading, true);
-    return !atomic_load(&link->their_inbox->revoked);
+        atomic_store(&in->reading, true);
+    return !atomic_load(&in->revoked);
 }
 
 bool tt_shm_release(tt_link *base)
 {
     tt_shm_link *link = (tt_shm_link *)base;
-    if (link->in->cells[link->received % TT_SHM_CELLS].carriage >= TT_SHM_LENT) {
+    tt_shm_queue *in = link->in;
+    if (in->cells[link->received % TT_SHM_CELLS].carriage >= TT_SHM_LENT) {
 #ifndef __SANITIZE_THREAD__ /* which has no fences */
+        /* The data is read before the flag, so data that changed after a revocation is noticed. */
         atomic_thread_fence(memory_order_acquire);
 #endif
-        bool revoked = atomic_load(&link->their_inbox->revoked);
-        atomic_store_explicit(&link->in->reading, false, memory_order_release);
+        bool revoked = atomic_load(&in->revoked);
+        /* Pairs with the wait in tt_shm_revoke, after which the buffer may be freed. */
+        atomic_store_explicit(&in->reading, false, memory_order_release);
         if (revoked)
             return false;
     }
-    atomic_store_explicit(&link->in->released, ++link->received, memory_order_release);
-    wake_peer(link);
+    /* Pairs with the acquire in tt_shm_settle. */
+    atomic_store_explicit(&in->released, ++link->received, memory_order_release);
+    wake_peer(link, &in->writer_asleep);
     return true;
-}
-
-void tt_shm_revoke(tt_transport *transport)
-{
-    tt_shm *shm = (tt_shm *)transport;
-    atomic_store(&shm->inbox->revoked, true);
-    /* First, or two ranks that fail together would wait for each other. */
-    for (tt_shm_link *link = shm->links; link; link = link->next)
-        atomic_store(&link->in->reading, false);
-    for (tt_shm_link *link = shm->links; link; link = link->next)
-        while (link->peer->nearby && atomic_load(&link->out->reading))
-            tt_yield();
 }

@@ -10,17 +10,15 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-enum { MAX_OFFERED = 4 };
-
 typedef struct offer {
     int32_t rank;
-    uint32_t first;      /* the region that the first descriptor is for */
+    uint32_t number;     /* of the region */
     tt_shm_inbox *inbox; /* to a rank nearby, with a use counted for it */
     tt_secret proof;
 } offer;
 
 typedef union descriptor_room {
-    char bytes[CMSG_SPACE(MAX_OFFERED * sizeof(int))];
+    char bytes[CMSG_SPACE(sizeof(int))];
     struct cmsghdr header;
 } descriptor_room;
 
@@ -83,66 +81,72 @@ static tt_secret proof_of(const tt_shm *shm, const offer *made, uint64_t receive
 
 void tt_shm_inbox_put(const tt_shm *shm, tt_shm_inbox *inbox)
 {
-    if (atomic_fetch_sub(&inbox->users, 1) == 1) {
-        tt_region region = inbox->region;
+    if (atomic_fetch_sub(&inbox->users, 1) > 1)
+        return;
+    /* Backwards, since the first holds the list. */
+    for (size_t i = TT_SHM_QUEUE_REGIONS; i-- > 0;) {
+        tt_region region = inbox->regions[i];
         shm->params.host->ops->unmap(shm->params.host, &region);
     }
 }
 
-static bool send_offer(tt_shm *shm, tt_shm_peer *peer, unsigned count)
+bool tt_shm_offer(tt_shm *shm, tt_shm_peer *peer, const tt_region *region)
 {
-    offer sent = {shm->params.rank, peer->offered,
-                  .inbox = peer->nearby && peer->offered == 0 ? shm->inbox : NULL};
+    if (peer->offered[region->number])
+        return true;
+    offer sent = {shm->params.rank, region->number,
+                  .inbox = peer->nearby && region->number == TT_SHM_INBOX ? shm->inbox : NULL};
     sent.proof = proof_of(shm, &sent, peer->name);
     descriptor_room room = {{0}};
-    room.header = (struct cmsghdr){.cmsg_len = CMSG_LEN(count * sizeof(int)),
-                                   .cmsg_level = SOL_SOCKET,
-                                   .cmsg_type = SCM_RIGHTS};
+    room.header = (struct cmsghdr){
+        .cmsg_len = CMSG_LEN(sizeof(int)), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
     struct msghdr message = {.msg_iov = &(struct iovec){&sent, sizeof sent},
                              .msg_iovlen = 1,
                              .msg_control = &room,
-                             .msg_controllen = CMSG_SPACE(count * sizeof(int))};
-    for (unsigned i = 0; i < count; i++)
-        memcpy(room.bytes + CMSG_LEN(i * sizeof(int)), &shm->regions[sent.first + i].descriptor,
-               sizeof(int));
+                             .msg_controllen = sizeof room};
+    memcpy(room.bytes + CMSG_LEN(0), &region->descriptor, sizeof(int));
     if (sent.inbox)
         atomic_fetch_add(&sent.inbox->users, 1);
     int line = open_socket(peer->name, SOCK_SEQPACKET, connect);
     bool taken =
         line >= 0 && tt_socket_is_of_this_user(line) && sendmsg(line, &message, MSG_NOSIGNAL) >= 0;
     tt_descriptor_close(&line);
-    if (taken)
-        peer->offered += count;
-    else if (sent.inbox)
+    if (!taken && sent.inbox)
         atomic_fetch_sub(&sent.inbox->users, 1);
-    return taken;
+    return peer->offered[region->number] = taken;
 }
 
-bool tt_shm_offer(tt_shm *shm, tt_shm_peer *peer)
+tt_shm_refusal tt_shm_offer_refusal(void)
 {
-    unsigned total = atomic_load_explicit(&shm->nregions, memory_order_acquire);
-    while (peer->offered < total)
-        if (!send_offer(shm, peer, TT_MIN(total - peer->offered, MAX_OFFERED)))
-            return false;
-    return true;
+    if (tt_would_block() || errno == ETOOMANYREFS)
+        return TT_SHM_LATER;
+    bool gone = errno == ECONNREFUSED || errno == EPIPE || errno == ECONNRESET;
+    return gone ? TT_SHM_PEER_GONE : TT_SHM_NEVER;
 }
 
-static tutti_status map_offer(tt_shm *shm, const offer *got, const int *descriptors, size_t count,
-                              tt_error *error)
+/* `descriptor` is -1 if this process had no room for it. */
+static tutti_status map_offer(tt_shm *shm, const offer *got, int descriptor, tt_error *error)
 {
     tt_shm_peer *peer =
         got->rank >= 0 && got->rank < shm->params.nranks ? shm->peers[got->rank] : NULL;
-    if (!peer || got->first != peer->adopted || count > TT_SHM_REGIONS - peer->adopted)
+    if (!peer || got->number >= TT_SHM_REGIONS || peer->adopted[got->number])
         return TUTTI_OK;
-    tt_device *host = shm->params.host;
-    for (size_t i = 0; i < count; i++, peer->adopted++) {
-        bool inbox = peer->adopted == 0;
-        if (!inbox || !peer->nearby)
-            TT_TRY(host->ops->adopt(host, descriptors[i], inbox, &peer->regions[peer->adopted],
-                                    error));
-        if (inbox)
-            peer->inbox = peer->nearby ? got->inbox : (tt_shm_inbox *)peer->regions[0].base;
+    if (descriptor < 0) {
+        peer->failure = EMFILE;
+        return tt_fail(error, TUTTI_ERR_SYSTEM,
+                       "too many open files to take rank %d's shared memory", got->rank);
     }
+    tt_device *host = shm->params.host;
+    tt_region *region = &peer->regions[got->number];
+    bool has_queues = got->number >= TT_SHM_INBOX;
+    if (!(has_queues && peer->nearby) &&
+        host->ops->adopt(host, descriptor, has_queues, region, error) != TUTTI_OK) {
+        peer->failure = ENOMEM;
+        return error->status;
+    }
+    if (got->number == TT_SHM_INBOX)
+        peer->inbox = peer->nearby ? got->inbox : (tt_shm_inbox *)region->base;
+    peer->adopted[got->number] = true;
     return TUTTI_OK;
 }
 
@@ -151,32 +155,28 @@ static tutti_status read_offer(tt_shm *shm, int *caller, tt_error *error)
 {
     offer got;
     descriptor_room room;
+    /* Without the padding, which would have room for a second descriptor. */
     struct msghdr message = {.msg_iov = &(struct iovec){&got, sizeof got},
                              .msg_iovlen = 1,
                              .msg_control = &room,
-                             .msg_controllen = sizeof room};
+                             .msg_controllen = CMSG_LEN(sizeof(int))};
     ssize_t bytes = recvmsg(*caller, &message, MSG_CMSG_CLOEXEC);
     if (bytes >= 0 || !tt_would_block())
         tt_descriptor_close(caller);
     if (bytes < 0)
         return TUTTI_OK;
-    int descriptors[MAX_OFFERED];
-    size_t count = 0;
-    if (CMSG_FIRSTHDR(&message) && room.header.cmsg_type == SCM_RIGHTS)
-        count = (room.header.cmsg_len - CMSG_LEN(0)) / sizeof(int);
-    memcpy(descriptors, room.bytes + CMSG_LEN(0), count * sizeof(int));
+    int descriptor = -1;
+    if (CMSG_FIRSTHDR(&message) && room.header.cmsg_type == SCM_RIGHTS &&
+        room.header.cmsg_len == CMSG_LEN(sizeof(int)))
+        memcpy(&descriptor, room.bytes + CMSG_LEN(0), sizeof(int));
     tutti_status status = TUTTI_OK;
     if (bytes == sizeof got && got.proof == proof_of(shm, &got, shm->card.name))
-        status = message.msg_flags & MSG_CTRUNC
-                     ? tt_fail(error, TUTTI_ERR_SYSTEM,
-                               "too many open files to take rank %d's shared memory", got.rank)
-                     : map_offer(shm, &got, descriptors, count, error);
-    while (count > 0)
-        close(descriptors[--count]);
+        status = map_offer(shm, &got, descriptor, error);
+    if (descriptor >= 0)
+        close(descriptor);
     return status;
 }
 
-/* A peer connects for an offer only once its last is sent, so the oldest are read first. */
 static tutti_status read_offers(tt_shm *shm, tt_error *error)
 {
     tutti_status status = TUTTI_OK;

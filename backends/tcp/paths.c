@@ -26,20 +26,20 @@ static void update_rate(tt_tcp_path *path)
     path->busy = busy;
 }
 
-void tt_tcp_share_out(tt_tcp_link *link, tt_tcp_header *header)
+void tt_tcp_share_out(tt_tcp_connection *c, tt_tcp_header *header)
 {
     float best = 1e-6F, weights[TT_TCP_PATHS] = {0}, total = 0;
-    for (tt_tcp_path *path = link->out; path < link->out + link->nout; path++) {
+    for (tt_tcp_path *path = c->out; path < c->out + c->nout; path++) {
         if (path->socket >= 0)
             update_rate(path);
         best = TT_MAX(best, path->rate);
     }
-    for (uint32_t r = 0; r < link->nout; r++) {
-        float rate = link->out[r].rate;
+    for (uint32_t r = 0; r < c->nout; r++) {
+        float rate = c->out[r].rate;
         rate = rate == 0 || rate > ALIKE * best ? best : rate;
-        total += weights[r] = link->out[r].socket >= 0 ? TT_MAX(rate, best / MOST_UNEVEN) : 0;
+        total += weights[r] = c->out[r].socket >= 0 ? TT_MAX(rate, best / MOST_UNEVEN) : 0;
     }
-    for (uint32_t r = 1; r < link->nout; r++) {
+    for (uint32_t r = 1; r < c->nout; r++) {
         uint32_t share = (uint32_t)((float)header->bytes * weights[r] / total);
         header->shares[r] = share - share % TT_CACHE_LINE;
         header->shares[0] -= header->shares[r];

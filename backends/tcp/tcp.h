@@ -1,5 +1,5 @@
-/* The TCP transport: one connection for each pair and channel, made on first use. Between hosts
- * with several interfaces, large messages spread over further connections. */
+/* The TCP transport: one connection for each pair and channel, made on first use and shared by all
+ * bundles. Between hosts with several interfaces, large messages spread over further paths. */
 #pragma once
 
 #include "ports/transport.h"

@@ -1,7 +1,10 @@
-/* There is one endpoint for each peer. One lock covers all of a transport, and the functions here
- * expect it to be held unless they are operations of the port. */
+/* Only destroying a worker makes UCX let go of a buffer, so each bundle has its own, made on first
+ * use, with one endpoint for each peer. The transport has UCX's context, the registered memory and
+ * the keeper. One lock covers all of a bundle, and the functions here expect it to be held unless
+ * they are operations of the port. */
 #pragma once
 
+#include "base/list.h"
 #include "ports/bootstrap.h"
 #include "ports/platform.h"
 #include "ucx/library.h"
@@ -37,6 +40,7 @@ typedef struct tt_ucx_header {
 typedef struct tt_ucx_parcel {
     tt_ucx_header header;
     ucp_dt_iov_t pieces[2]; /* the header and the body */
+    tt_memory *memory;      /* of the body, or NULL */
     void *requests[2];      /* likewise; NULL before and after */
 } tt_ucx_parcel;
 
@@ -50,14 +54,6 @@ typedef struct tt_ucx_arrival {
     } first;
 } tt_ucx_arrival;
 
-/* Memory that is registered with the NICs at first use. */
-typedef struct tt_ucx_memory {
-    char *base;
-    size_t bytes;
-    ucp_mem_h handle;
-    bool refused;
-} tt_ucx_memory;
-
 typedef struct tt_ucx_link {
     tt_link base; /* only the port's operations write this */
     struct tt_ucx_peer *peer;
@@ -70,7 +66,7 @@ typedef struct tt_ucx_link {
 
     tt_ucx_arrival incoming[2]; /* the oldest message and the next */
     uint64_t released, credits_given;
-    tt_ucx_memory buffers; /* two, for large messages that have no landing */
+    tt_memory buffers; /* two, for large messages that have no landing */
     struct tt_ucx_link *next;
 } tt_ucx_link;
 
@@ -101,37 +97,48 @@ typedef struct tt_ucx_peer {
     struct tt_ucx_peer *next;
 } tt_ucx_peer;
 
-typedef struct tt_ucx {
+typedef struct tt_ucx_shared {
     tt_transport base;
-    int rank, nranks;
+    tt_transport_params params;
+    tt_contact *contacts; /* by rank */
+    ucp_context_h context;
+    bool on_rdma;
+    pthread_mutex_t memory_lock; /* for the handles' exports */
+
+    pthread_mutex_t lock; /* for the list, and taken before a bundle's */
+    tt_dlist bundles;
+    tt_thread keeper;
+    int keeper_bell;
+    bool kept, closing;
+} tt_ucx_shared;
+
+/* A bundle. */
+typedef struct tt_ucx {
+    tt_bundle base;
+    tt_ucx_shared *shared;
+    tt_dlist node;
+    tt_finder *finder;
     pthread_mutex_t lock;
     tt_mailbox *mailbox;
     int mail_bell;
-    tt_contact *contacts;          /* by rank */
     tt_ucx_peer *_Atomic *by_rank; /* NULL until there is a link */
     tt_ucx_peer *peers;
     bool unsettled; /* a peer is being asked for its address, or is failing */
 
-    ucp_context_h context;
-    ucp_worker_h worker; /* NULL before the join, and after a revocation */
+    _Atomic bool wanted; /* a peer has asked for the address of a worker that is not there */
+    bool halted;
+    ucp_worker_h worker; /* NULL before first use, and once it has halted */
     int events;
-    bool on_rdma;
     uint64_t pass; /* random, and told only to holders of the secret */
     char *address;
     _Atomic double last_introduction; /* when a peer last got the address, or this rank used one */
     _Atomic size_t address_bytes;     /* 0 while there is no worker */
-
-    tt_region staging;
-    tt_ucx_memory *windows; /* of `staging` */
-    TT_VECTOR(tt_ucx_memory) blocks;
-
-    tt_thread keeper;
-    int keeper_bell;
-    bool kept, closing;
-    bool driven, armed; /* by the rank, since the keeper's last look */
+    bool driven, armed;               /* by its user, since the keeper's last look */
 } tt_ucx;
 
 /* worker.c */
+tutti_status tt_ucx_make_context(tt_ucx_shared *shared, tt_error *error);
+/* Makes the worker, unless there is one or has been. */
 tutti_status tt_ucx_start(tt_ucx *ucx, tt_error *error);
 bool tt_ucx_progress(tt_ucx *ucx);
 /* Waits a while for all that was sent to arrive. */
@@ -139,9 +146,9 @@ void tt_ucx_flush(tt_ucx *ucx);
 /* Ends all traffic for good. Neither UCX nor a NIC touches the user's memory after this. */
 void tt_ucx_halt(tt_ucx *ucx);
 
-/* keeper.c. The second is called without the lock. */
-tutti_status tt_ucx_keeper_start(tt_ucx *ucx, tt_error *error);
-void tt_ucx_keeper_stop(tt_ucx *ucx);
+/* keeper.c. No lock is held. */
+tutti_status tt_ucx_keeper_start(tt_ucx_shared *shared, tt_error *error);
+void tt_ucx_keeper_stop(tt_ucx_shared *shared);
 
 /* peers.c */
 extern const tt_mail_handler tt_ucx_mail;
@@ -157,17 +164,13 @@ bool tt_ucx_attend_peers(tt_ucx *ucx, bool drained);
 void tt_ucx_push(tt_ucx_link *link);
 /* Gives back all that the link has of UCX's. */
 void tt_ucx_clear(tt_ucx_link *link);
-bool tt_ucx_lends(tt_link *link, const void *data, size_t bytes);
+bool tt_ucx_lends(tt_link *link, tt_memory *memory, size_t bytes);
 void tt_ucx_post(tt_link *link, const tt_message *message);
 void tt_ucx_settle(tt_link *link);
 bool tt_ucx_peek(tt_link *link, size_t bytes, void *landing, tt_message *message);
 bool tt_ucx_release(tt_link *link);
 
-/* memory.c. A handle is NULL where the memory is not registered. */
-ucp_mem_h tt_ucx_register(tt_ucx *ucx, tt_ucx_memory *memory);
-void tt_ucx_deregister(tt_ucx *ucx, tt_ucx_memory *memory);
-ucp_mem_h tt_ucx_handle_of(tt_ucx *ucx, const void *data, size_t bytes);
-void tt_ucx_deregister_all(tt_ucx *ucx);
-void tt_ucx_attach(tt_transport *transport, const tt_region *region);
-void tt_ucx_pin(tt_transport *transport, void *block, size_t bytes);
-void tt_ucx_unpin(tt_transport *transport, const void *block);
+/* memory.c */
+/* Registers it with the NICs at first use. NULL if they refuse, and for no memory. */
+ucp_mem_h tt_ucx_export(tt_ucx_shared *shared, tt_memory *memory);
+void tt_ucx_withdraw(tt_transport *transport, tt_memory *memory);

@@ -13,8 +13,9 @@ static tt_ucx_link *enter(tt_link *base)
 
 static void leave(tt_ucx_link *link)
 {
-    link->base.broken = link->peer->lost;
-    link->base.failure = link->peer->failure;
+    link->base.broken |= link->peer->lost;
+    if (link->peer->failure)
+        link->base.failure = link->peer->failure;
     pthread_mutex_unlock(&link->peer->ucx->lock);
 }
 
@@ -28,7 +29,8 @@ static void *send_part(tt_ucx_link *link, tt_ucx_part part, uint64_t number, con
                        size_t count, ucp_request_param_t params)
 {
     const tt_ucx_peer *peer = link->peer;
-    ucp_tag_t tag = tt_ucx_tag(peer->pass, peer->ucx->rank, link->channel, part, number);
+    ucp_tag_t tag =
+        tt_ucx_tag(peer->pass, peer->ucx->shared->params.rank, link->channel, part, number);
     return tt_ucp.tag_send_nbx(peer->endpoint, data, count, tag, &params);
 }
 
@@ -39,7 +41,7 @@ static void *receive_part(tt_ucx_link *link, tt_ucx_part part, uint64_t number, 
     const tt_ucx *ucx = link->peer->ucx;
     ucp_request_param_t params = with_handle(handle);
     params.op_attr_mask |= UCP_OP_ATTR_FLAG_NO_IMM_CMPL;
-    ucp_tag_t tag = tt_ucx_tag(ucx->pass, link->base.peer, link->channel, part, number);
+    ucp_tag_t tag = tt_ucx_tag(ucx->pass, link->peer->rank, link->channel, part, number);
     return tt_ucp.tag_recv_nbx(ucx->worker, place, bytes, tag, UINT64_MAX, &params);
 }
 
@@ -93,7 +95,7 @@ static void send_next(tt_ucx_link *link)
     if (large)
         parcel->requests[1] =
             send_part(link, TT_UCX_BODY, number, body.buffer, body.length,
-                      with_handle(tt_ucx_handle_of(link->peer->ucx, body.buffer, body.length)));
+                      with_handle(tt_ucx_export(link->peer->ucx->shared, parcel->memory)));
 }
 
 void tt_ucx_push(tt_ucx_link *link)
@@ -111,14 +113,10 @@ void tt_ucx_push(tt_ucx_link *link)
 }
 
 /* Registering memory for one message would cost more than to copy it. */
-bool tt_ucx_lends(tt_link *base, const void *data, size_t bytes)
+bool tt_ucx_lends(tt_link *link, tt_memory *memory, size_t bytes)
 {
-    if (bytes <= TT_UCX_SMALL_BYTES || !((tt_ucx_link *)base)->peer->ucx->on_rdma)
-        return true;
-    tt_ucx_link *link = enter(base);
-    bool registered = tt_ucx_handle_of(link->peer->ucx, data, bytes);
-    leave(link);
-    return registered;
+    tt_ucx_shared *shared = ((tt_ucx_link *)link)->peer->ucx->shared;
+    return bytes <= TT_UCX_SMALL_BYTES || !shared->on_rdma || tt_ucx_export(shared, memory);
 }
 
 static void settle(tt_ucx_link *link)
@@ -137,7 +135,8 @@ void tt_ucx_post(tt_link *base, const tt_message *message)
     tt_ucx_parcel *parcel = &link->outgoing[base->posted++ % TT_UCX_DEPTH];
     *parcel = (tt_ucx_parcel){{message->signature, message->bytes, message->weight},
                               .pieces = {{&parcel->header, sizeof parcel->header},
-                                         {(void *)message->data, message->bytes}}};
+                                         {(void *)message->data, message->bytes}},
+                              .memory = message->memory};
     settle(link);
     leave(link);
 }
@@ -184,7 +183,7 @@ static tt_ucx_arrival *await_header(tt_ucx_link *link, uint64_t number)
 static void fetch(tt_ucx_link *link, uint64_t number, void *place, ucp_mem_h handle)
 {
     tt_ucx_arrival *arrival = &link->incoming[number % 2];
-    tt_ucx_memory *buffers = &link->buffers;
+    tt_memory *buffers = &link->buffers;
     if (!place) {
         buffers->bytes = 2 * (size_t)TT_UCX_MESSAGE_BYTES;
         if (!buffers->base && !(buffers->base = aligned_alloc(tt_page_bytes(), buffers->bytes))) {
@@ -192,7 +191,7 @@ static void fetch(tt_ucx_link *link, uint64_t number, void *place, ucp_mem_h han
             return;
         }
         place = buffers->base + number % 2 * TT_UCX_MESSAGE_BYTES;
-        handle = tt_ucx_register(link->peer->ucx, buffers);
+        handle = tt_ucx_export(link->peer->ucx->shared, buffers);
     }
     arrival->request =
         receive_part(link, TT_UCX_BODY, number, place, arrival->first.header.bytes, handle);
@@ -207,8 +206,9 @@ bool tt_ucx_peek(tt_link *base, size_t bytes, void *landing, tt_message *message
     tt_ucx_arrival *arrival = await_header(link, link->released);
     const tt_ucx_header *header = &arrival->first.header;
     if (arrival->stage == TT_UCX_ANNOUNCED && header->bytes == bytes) {
-        ucp_mem_h handle = landing ? tt_ucx_handle_of(ucx, landing, bytes) : NULL;
-        fetch(link, link->released, handle || !ucx->on_rdma ? landing : NULL, handle);
+        tt_memory *memory = landing ? tt_memory_find(ucx->finder, landing, bytes) : NULL;
+        ucp_mem_h handle = tt_ucx_export(ucx->shared, memory);
+        fetch(link, link->released, handle || !ucx->shared->on_rdma ? landing : NULL, handle);
     }
     /* The next will likely need a buffer too, and can move while this one is folded. */
     if (arrival->stage >= TT_UCX_MOVING && bytes > TT_UCX_SMALL_BYTES && arrival->data != landing &&
@@ -219,8 +219,8 @@ bool tt_ucx_peek(tt_link *base, size_t bytes, void *landing, tt_message *message
     bool shown = arrival->stage == TT_UCX_HERE ||
                  (arrival->stage >= TT_UCX_ANNOUNCED && header->bytes != bytes);
     if (shown)
-        *message = (tt_message){header->signature, arrival->data, header->bytes,
-                                (uint16_t)header->weight, false};
+        *message = (tt_message){header->signature,        arrival->data, header->bytes,
+                                (uint16_t)header->weight, false,         NULL};
     leave(link);
     return shown;
 }

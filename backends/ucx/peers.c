@@ -6,6 +6,7 @@
 #include <string.h>
 
 #define ASK_AGAIN_SECONDS 1.0
+#define START_SECONDS 5e-3 /* about what a peer takes to make its worker */
 enum { MAX_ADDRESS_BYTES = 1 << 20 };
 
 _Static_assert(sizeof(tt_ucx_page) == sizeof(tt_note), "a page is a note");
@@ -22,6 +23,8 @@ static void answer(void *context, const tt_note *note, tt_note *answer)
                TT_MIN(page.total - page.offset, sizeof page.bytes));
         ucx->last_introduction = tt_now();
     }
+    if (page.total == 0 && !atomic_exchange(&ucx->wanted, true))
+        tt_bell_ring(ucx->shared->keeper_bell);
     memcpy(answer, &page, sizeof page);
 }
 
@@ -46,7 +49,8 @@ static void ask(tt_ucx_peer *peer)
     memcpy(&note, &(tt_ucx_page){.offset = peer->received}, sizeof note);
     peer->asked = tt_now();
     peer->ucx->unsettled = true;
-    tt_mailbox_post(peer->ucx->mailbox, peer->rank, &peer->ucx->contacts[peer->rank], &note);
+    tt_mailbox_post(peer->ucx->mailbox, peer->rank, &peer->ucx->shared->contacts[peer->rank],
+                    &note);
 }
 
 tt_ucx_peer *tt_ucx_find_peer(tt_ucx *ucx, int rank)
@@ -100,6 +104,8 @@ static void make_endpoint(tt_ucx_peer *peer)
 /* A page that is not the one wanted answers a question that was repeated. */
 static void read_page(tt_ucx_peer *peer, const tt_ucx_page *page)
 {
+    if (page->total == 0)
+        peer->asked = tt_now() - ASK_AGAIN_SECONDS + START_SECONDS;
     if (page->offset != peer->received || page->total == 0)
         return;
     if (peer->refused || page->total > MAX_ADDRESS_BYTES ||

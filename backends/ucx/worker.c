@@ -1,4 +1,4 @@
-/* UCX's context and worker: one of each for a communicator. */
+/* UCX's context, and a bundle's worker. */
 #include "base/setting.h"
 #include "posix/address.h"
 #include "posix/signals.h"
@@ -43,17 +43,18 @@ static bool list_interfaces(char *list, size_t capacity)
     return *list;
 }
 
-static tutti_status make_context(tt_ucx *ucx, tt_error *error)
+static tutti_status make_context(tt_ucx_shared *shared, tt_error *error)
 {
+    TT_TRY(tt_ucp_load(error));
     char devices[1024] = "";
-    ucx->on_rdma = tt_rdma_find_ports(devices, sizeof devices);
+    shared->on_rdma = tt_rdma_find_ports(devices, sizeof devices);
     ucp_config_t *config;
     TT_TRY(check(tt_ucp.config_read(NULL, NULL, &config), "read its settings", error));
     if (list_interfaces(devices, sizeof devices))
         set_default(config, "UCX_NET_DEVICES", devices + 1);
     set_default(config, "UCX_MAX_RNDV_RAILS", "4");
     /* Without RDMA, a body that waits for its receiver saves no copy, and stalls the stream. */
-    if (!ucx->on_rdma) {
+    if (!shared->on_rdma) {
         set_default(config, "UCX_RNDV_THRESH", "inf");
         set_default(config, "UCX_MAX_EAGER_RAILS", "4");
     }
@@ -61,13 +62,15 @@ static tutti_status make_context(tt_ucx *ucx, tt_error *error)
     set_default(config, "UCX_TCP_RX_SEG_SIZE", "129k");
     /* Tutti watches its peers itself, and tells a stopped one from a dead one. */
     set_default(config, "UCX_KEEPALIVE_INTERVAL", "inf");
-    ucp_params_t params = {.field_mask = UCP_PARAM_FIELD_FEATURES,
-                           .features = UCP_FEATURE_TAG | UCP_FEATURE_WAKEUP};
+    ucp_params_t params = {.field_mask =
+                               UCP_PARAM_FIELD_FEATURES | UCP_PARAM_FIELD_MT_WORKERS_SHARED,
+                           .features = UCP_FEATURE_TAG | UCP_FEATURE_WAKEUP,
+                           .mt_workers_shared = 1};
     ucp_context_h context;
     ucs_status_t status =
         tt_ucp.init_version(UCP_API_MAJOR, UCP_API_MINOR, &params, config, &context);
     tt_ucp.config_release(config);
-    ucx->context = status == UCS_OK ? context : NULL;
+    shared->context = status == UCS_OK ? context : NULL;
     return check(status, "start", error);
 }
 
@@ -76,15 +79,16 @@ static tutti_status make_worker(tt_ucx *ucx, tt_error *error)
     ucp_worker_params_t params = {.field_mask = UCP_WORKER_PARAM_FIELD_THREAD_MODE,
                                   .thread_mode = UCS_THREAD_MODE_SERIALIZED};
     ucp_worker_h worker;
-    TT_TRY(check(tt_ucp.worker_create(ucx->context, &params, &worker), "make a worker", error));
+    TT_TRY(check(tt_ucp.worker_create(ucx->shared->context, &params, &worker), "make a worker",
+                 error));
     ucx->worker = worker;
     return check(tt_ucp.worker_get_efd(worker, &ucx->events), "wait for events", error);
 }
 
 static tutti_status start(tt_ucx *ucx, tt_error *error)
 {
-    TT_TRY(tt_ucp_load(error));
-    TT_TRY(make_context(ucx, error));
+    if (ucx->mail_bell < 0)
+        TT_TRY(tt_bell_open(&ucx->mail_bell, error));
     TT_TRY(make_worker(ucx, error));
     ucp_address_t *address;
     size_t bytes;
@@ -98,12 +102,23 @@ static tutti_status start(tt_ucx *ucx, tt_error *error)
     return ucx->address ? TUTTI_OK : tt_fail_memory(error);
 }
 
-/* UCX starts a thread, which must take none of the program's signals. */
+/* UCX starts a thread in either of these, which must take none of the program's signals. */
+tutti_status tt_ucx_make_context(tt_ucx_shared *shared, tt_error *error)
+{
+    sigset_t before = tt_signals_block();
+    tutti_status status = make_context(shared, error);
+    tt_signals_restore(&before);
+    return status;
+}
+
 tutti_status tt_ucx_start(tt_ucx *ucx, tt_error *error)
 {
+    if (ucx->worker || ucx->halted)
+        return TUTTI_OK;
     sigset_t before = tt_signals_block();
     tutti_status status = start(ucx, error);
     tt_signals_restore(&before);
+    tt_bell_ring(ucx->shared->keeper_bell);
     return status;
 }
 
@@ -135,6 +150,7 @@ void tt_ucx_flush(tt_ucx *ucx)
 
 void tt_ucx_halt(tt_ucx *ucx)
 {
+    ucx->halted = true;
     if (!ucx->worker)
         return;
     ucx->address_bytes = 0;
@@ -159,8 +175,7 @@ void tt_ucx_halt(tt_ucx *ucx)
         idle = tt_ucp.worker_progress(ucx->worker) > 0 ? 0 : idle + 1;
     tt_ucp.worker_destroy(ucx->worker);
     ucx->worker = NULL;
-    tt_ucx_deregister_all(ucx);
     for (tt_ucx_peer *peer = ucx->peers; peer; peer = peer->next)
         for (tt_ucx_link *link = peer->links; link; link = link->next)
-            tt_ucx_deregister(ucx, &link->buffers);
+            tt_ucx_withdraw(&ucx->shared->base, &link->buffers);
 }

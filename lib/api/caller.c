@@ -37,17 +37,19 @@ tutti_status tt_caller_refuse_use(tt_caller *caller, tutti_comm *comm)
     return tt_caller_report(caller, NULL);
 }
 
-const char tt_background_user;
-
 bool tt_caller_succeed(tt_caller *caller, tutti_comm *comm)
 {
     if (caller->splitting == comm)
         return true;
-    double start = tt_now();
-    while (comm->user == &tt_background_user && !tt_comm_failed(comm) && !caller->in_callback)
-        tt_doze(start);
-    const void *user = NULL;
-    return !tt_comm_failed(comm) && atomic_compare_exchange_strong(&comm->user, &user, caller);
+    for (double start = tt_now();; tt_doze(start)) {
+        const void *user = NULL;
+        if (atomic_compare_exchange_strong(&comm->user, &user, caller))
+            return true;
+        bool comes_back =
+            user == &tt_background_user && !tt_comm_failed(comm) && !caller->in_callback;
+        if (!comes_back && user != &tt_trimming_user)
+            return false;
+    }
 }
 
 tutti_status tt_caller_seize(tt_caller *caller, tutti_comm *comm, const char *verb)
@@ -60,7 +62,7 @@ tutti_status tt_caller_seize(tt_caller *caller, tutti_comm *comm, const char *ve
                            "cannot %s a communicator with calls in an unclosed group or graph: "
                            "call tutti_group_end or tutti_graph_end first",
                            verb);
-        if (user != &tt_background_user &&
+        if (user != &tt_background_user && user != &tt_trimming_user &&
             (!tt_comm_failed(comm) || tt_now() > start + LEAVING_SECONDS))
             return tt_fail(&caller->error, TUTTI_ERR_USAGE,
                            "cannot %s a communicator that another thread is using: call "

@@ -5,39 +5,46 @@
 #include "launch/launcher.h"
 #include "ports/platform.h"
 
-/* What a rank tells its parent's other ranks in a split. */
-typedef struct tt_split_card {
-    int32_t color, key;
-    tutti_id id;
-} tt_split_card;
-
 /* A communicator that a group will make. */
 typedef struct tt_pending_init {
     tutti_comm **destination, *made;
     tutti_id id;
     tt_launch launch;
-    bool launched;      /* `launch` says where to meet, in place of the id */
-    bool splits;        /* all of the parent takes part */
-    bool in_background; /* `made` comes at once, and connects on a thread of its own */
+    bool launched; /* `launch` says where to meet, in place of the id */
     int nranks, rank;
     tt_settings settings;
-    tutti_comm *parent;   /* NULL for an init */
-    tt_split_card *cards; /* in a split, all of the parent's, which decide the fields above */
     tt_thread thread;
     bool threaded;
     tt_error error;
 } tt_pending_init;
+
+/* What a rank tells its parent's other ranks in a split. */
+typedef struct tt_split_card {
+    int32_t color, key;
+} tt_split_card;
+
+typedef struct tt_pending_split {
+    tutti_comm **destination, *parent, *child;
+    tt_split_card *cards; /* by rank of the parent */
+    bool counted;         /* among the parent's splits */
+    tt_thread thread;
+    bool threaded;
+    tt_error error;
+} tt_pending_split;
 
 typedef struct tt_caller {
     unsigned depth; /* of its group */
     bool capturing, in_callback, has_grouped;
     bool skipped_on_device; /* the graph had a call with nothing to do, on a device with streams */
     bool records, recorded_in_group; /* it has made calls under TUTTI_RECORD */
+    size_t unpaired;                 /* sends and receives with oneself, in the open group */
     size_t captured;                 /* operations before the open group's */
     TT_VECTOR(tt_operation) operations;
     TT_VECTOR(tt_pending_init) inits;
-    TT_VECTOR(tt_pending_init) splits; /* nonblocking ones. Each has a use of its parent */
-    const tutti_comm *splitting;       /* on the thread that runs those, their parent */
+    TT_VECTOR(tt_pending_split) splits;
+    TT_VECTOR(tt_pending_split)
+    background_splits;           /* nonblocking ones. Each has a use of its parent */
+    const tutti_comm *splitting; /* on the thread that runs those, their parent */
     tt_error group_error; /* the first refusal inside the group or capture, which cancels it */
     tt_error error;
 } tt_caller;
@@ -53,10 +60,8 @@ __attribute__((cold)) tutti_status tt_caller_report(tt_caller *caller, tutti_com
 
 __attribute__((cold)) tutti_status tt_caller_refuse_use(tt_caller *caller, tutti_comm *comm);
 
-/* The user of a communicator during a nonblocking init or split. */
-extern const char tt_background_user;
-
-/* Waits for such a one, and makes this thread the user. False if it has failed, or has another. */
+/* Waits while the library has the communicator, and makes this thread its user. False if it has
+ * failed, or has another. */
 __attribute__((cold)) bool tt_caller_succeed(tt_caller *caller, tutti_comm *comm);
 
 /* Makes this thread the communicator's only user, until as many tt_caller_leave. */
@@ -71,18 +76,24 @@ static inline bool tt_caller_take(tt_caller *caller, tutti_comm *comm)
     return true;
 }
 
-/* The same, for a communicator that has not failed. */
-static inline tutti_status tt_caller_enter(tt_caller *caller, tutti_comm *comm)
-{
-    return (comm && tt_comm_failed(comm)) || !tt_caller_take(caller, comm)
-               ? tt_caller_refuse_use(caller, comm)
-               : TUTTI_OK;
-}
-
 static inline void tt_caller_leave(tutti_comm *comm)
 {
     if (--comm->uses == 0)
+        /* Pairs with the exchange in tt_caller_take, by which the next user sees this one's work.
+         */
         atomic_store_explicit(&comm->user, NULL, memory_order_release);
+}
+
+/* As tt_caller_take, for a communicator that has not failed, not even in an init that this has
+ * waited for. */
+static inline tutti_status tt_caller_enter(tt_caller *caller, tutti_comm *comm)
+{
+    if (TT_UNLIKELY(!tt_caller_take(caller, comm)))
+        return tt_caller_refuse_use(caller, comm);
+    if (!tt_comm_failed(comm))
+        return TUTTI_OK;
+    tt_caller_leave(comm);
+    return tt_caller_refuse_use(caller, comm);
 }
 
 /* Leaves at the end of a public call, and reports its error if it has one. */
@@ -107,37 +118,30 @@ tutti_status tt_caller_not_capturing(tt_caller *caller, const char *call);
 
 /* Makes a collective, send or receive. */
 tutti_status tt_submit(tutti_comm *comm, const tt_arguments *arguments, void *stream);
-struct tt_fused_arguments;
-tutti_status tt_submit_fused(tutti_comm *comm, const struct tt_fused_arguments *arguments,
-                             void *stream);
+tutti_status tt_submit_fused(tutti_comm *comm, const tt_fused_arguments *arguments, void *stream);
 /* Whether the stream suits the communicator, or without one is a host stream. */
 tutti_status tt_check_stream(const tutti_comm *comm, void *stream, tt_error *error);
 
 /* Keeps an entered operation, and its use of the communicator, until tt_group_clear. */
-tutti_status tt_group_add(tt_caller *caller, const tt_operation *operation);
+tutti_status tt_group_add(tt_caller *caller, tt_operation *operation);
 void tt_group_clear(tt_caller *caller);
 /* Also frees all that the state holds, and zeroes it. */
 void tt_caller_reset(void *caller);
 /* Ends a group of the API's own making. `status` is that of its calls. */
 tutti_status tt_group_close(tutti_status status);
 
-/* launch.c. Queues operations that have streams, and runs the rest. Those that it queues are left
- * with nothing to dispose of. */
-tutti_status tt_group_launch(tt_caller *caller, tt_operation *operations, size_t count);
-
-/* Settles a split's rank, size and id. False for a rank that is left out. */
-bool tt_pending_init_resolve(tt_pending_init *init);
-
-/* Ends a group's nonblocking splits, which start if `status` is TUTTI_OK. They have the thread's
- * only uses of their parents. */
-tutti_status tt_splits_start(tt_pending_init *splits, size_t count, tutti_status status,
+/* split.c. The first two come before and after a group with blocking splits runs. The third ends
+ * its nonblocking ones, which have the thread's only uses of their parents. They go on only if
+ * `status` is TUTTI_OK. */
+tutti_status tt_splits_open(tt_pending_split *splits, size_t count, tt_error *error);
+tutti_status tt_splits_finish(tt_pending_split *splits, size_t count, tutti_status status,
+                              tt_error *error);
+tutti_status tt_splits_start(tt_pending_split *splits, size_t count, tutti_status status,
                              tt_error *error);
 
 /* making.c */
 /* Makes the communicator, and leaves it or the error in `init`. */
 void *tt_pending_init_run(void *init);
-/* Connects `init->made`, whose user is tt_background_user. An error sticks to it. */
-void tt_pending_init_launch(const tt_pending_init *init);
 /* Starts the communicator's one background thread, after the last has ended. */
 tutti_status tt_background_start(tutti_comm *comm, void *(*run)(void *), void *argument,
                                  tt_error *error);
@@ -147,6 +151,9 @@ bool tt_comm_is_made(const tutti_comm *comm);
 
 /* Takes a communicator that another thread may be about to leave because it has failed. */
 tutti_status tt_caller_seize(tt_caller *caller, tutti_comm *comm, const char *verb);
+
+/* For calls that take no part in groups, and need not be the communicator's user. */
+tutti_status tt_check_handle(const tutti_comm *comm, const char *call);
 
 /* Checks a rank count, and a rank in it. */
 tutti_status tt_check_rank(const char *role, int rank, int nranks, tt_error *error);

@@ -1,8 +1,7 @@
 #include "api/caller.h"
-#include "call/proxy.h"
+#include "fault/dump.h"
 #include "fault/failure.h"
-#include "fault/history.h"
-#include "progress/thread.h"
+#include "launch/life.h"
 
 #include <string.h>
 
@@ -22,7 +21,6 @@ static tutti_status begin(tt_caller *caller, tt_pending_init *init, const tutti_
     TT_TRY(tt_caller_may_block(caller, "making a communicator"));
     TT_TRY(tt_caller_not_capturing(caller, "making a communicator"));
     TT_TRY(tt_settings_read(&init->settings, config, &caller->error));
-    init->in_background = init->settings.nonblocking;
     init->settings.device_params.turn = (unsigned)init->launch.device;
     if (init->settings.device->settle_place)
         init->settings.device->settle_place(&init->settings.device_params);
@@ -144,11 +142,10 @@ int tutti_comm_size(const tutti_comm *comm)
 int tutti_comm_parent_rank(const tutti_comm *comm, int rank)
 {
     bool known = tt_comm_is_made(comm) && rank >= 0 && rank < comm->nranks;
-    return known ? comm->remotes[rank].parent_rank : -1;
+    return known ? comm->members[rank].parent_rank : -1;
 }
 
-/* These take no part in groups, and need not be the communicator's user. */
-static tutti_status check_handle(const tutti_comm *comm, const char *call)
+tutti_status tt_check_handle(const tutti_comm *comm, const char *call)
 {
     if (!comm)
         return tt_caller_fail(TUTTI_ERR_ARGUMENT, "%s: the communicator is NULL", call);
@@ -163,7 +160,7 @@ tutti_status tutti_comm_query(tutti_comm *comm, int *ready)
 {
     if (ready)
         *ready = !comm || comm->user != &tt_background_user;
-    TT_TRY(check_handle(comm, "tutti_comm_query"));
+    TT_TRY(tt_check_handle(comm, "tutti_comm_query"));
     tt_error death;
     if (!tt_comm_failed(comm) && tt_comm_check_deaths(comm, tt_now(), &death) != TUTTI_OK)
         tt_comm_stick(comm, &death);
@@ -178,10 +175,10 @@ tutti_status tutti_comm_dump(tutti_comm *comm, char *text, size_t capacity)
     if (!text || capacity == 0)
         return tt_caller_fail(TUTTI_ERR_ARGUMENT, "tutti_comm_dump: there is no room for the text");
     *text = '\0';
-    TT_TRY(check_handle(comm, "tutti_comm_dump"));
-    comm->announcers++;
-    tutti_status status = tt_history_dump(comm, text, capacity, &tt_this_caller()->error);
-    comm->announcers--;
+    TT_TRY(tt_check_handle(comm, "tutti_comm_dump"));
+    comm->visitors++;
+    tutti_status status = tt_dump(comm, text, capacity, &tt_this_caller()->error);
+    comm->visitors--;
     return status;
 }
 
@@ -190,22 +187,24 @@ tutti_status tutti_comm_abort(tutti_comm *comm)
 {
     if (!comm || comm->forks != tt_forks)
         return TUTTI_OK;
-    comm->announcers++;
+    comm->visitors++;
     tt_error error;
     pthread_mutex_lock(&comm->lock);
     tutti_comm *parent = comm->parent;
     if (parent)
-        parent->announcers++;
+        parent->visitors++;
     tt_error_set(&error, TUTTI_ERR_ABORTED, "rank %d aborted %s", (parent ? parent : comm)->rank,
                  parent ? "a split" : "the communicator");
     pthread_mutex_unlock(&comm->lock);
     comm->aborted = true;
     tt_comm_fail(comm, &error);
+    tt_comm_has_announced(comm, true);
     if (parent) {
         tt_comm_fail(parent, &error);
-        parent->announcers--;
+        tt_comm_has_announced(parent, true);
+        parent->visitors--;
     }
-    comm->announcers--;
+    comm->visitors--;
     return TUTTI_OK;
 }
 
@@ -215,15 +214,10 @@ tutti_status tutti_comm_destroy(tutti_comm *comm)
         return TUTTI_OK;
     tt_caller *caller = tt_this_caller();
     TT_TRY(tt_caller_may_block(caller, "tutti_comm_destroy"));
-    if (!comm->connected)
+    if (!comm->made)
         tutti_comm_abort(comm);
     TT_TRY(tt_caller_seize(caller, comm, "destroy"));
     tt_background_join(comm);
-    /* An abort from another thread may be what ends the queued calls, and must finish too. */
-    tt_worker_stop(comm);
-    tt_proxy_stop(comm);
-    while (comm->announcers > 0)
-        tt_nap(1e-4);
-    tt_comm_free(comm);
+    tt_comm_close(comm);
     return TUTTI_OK;
 }

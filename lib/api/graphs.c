@@ -1,13 +1,7 @@
 /* A graph is a list of prepared operations. A launch copies them into a job, which is kept for the
  * next, so a new job is allocated only while more launches are queued than ever before. */
 #include "api/caller.h"
-#include "call/device_runner.h"
-#include "call/executor_runner.h"
-#include "call/stream.h"
-#include "fault/failure.h"
-#include "progress/thread.h"
-
-#include <string.h>
+#include "call/launch.h"
 
 struct tutti_graph {
     pthread_mutex_t lock;
@@ -102,8 +96,7 @@ static tutti_status make_graph(tt_caller *caller, tutti_graph **made)
             tt_operation_equip(operation);
         operation->comm->references++;
         graph->operations[i] = *operation;
-        operation->plan = NULL;
-        operation->call.extras = NULL;
+        operation->holds = false;
     }
     *made = graph;
     return TUTTI_OK;
@@ -132,99 +125,23 @@ tutti_status tutti_graph_end(tutti_graph **graph)
     return status;
 }
 
-/* The calls from `rest` to before `end` were to follow the one that failed. */
-static tutti_status break_off(tt_caller *caller, const tt_operation *failed,
-                              const tt_operation *rest, const tt_operation *end)
-{
-    caller->error = failed->comm->failure;
-    for (; rest < end; rest++)
-        tt_comm_fail_after(rest->comm, &caller->error);
-    return caller->error.status;
-}
-
-static tutti_status run_here(tt_caller *caller, const tutti_graph *graph, tt_operation *copies)
-{
-    memcpy(copies, graph->operations, graph->count * sizeof *copies);
-    for (size_t first = 0, end = 0; end < graph->count; first = end) {
-        while (!copies[end++].ends_phase)
-            continue;
-        const tt_operation *failed = tt_batch_run(copies + first, end - first);
-        if (failed)
-            return break_off(caller, failed, copies + end, copies + graph->count);
-    }
-    return TUTTI_OK;
-}
-
-/* Each phase is a launch. Calls on other devices run on this thread, between its two halves. */
-static tutti_status run_with_kernels(tt_caller *caller, const tutti_graph *graph,
-                                     tt_operation *copies, tutti_stream *stream)
-{
-    for (size_t i = 0; i < graph->count; i++) {
-        copies[i] = graph->operations[i];
-        copies[i].stream = stream;
-        if (!tt_has_kernel(&copies[i]) && (stream || copies[i].comm->queued > 0))
-            return tt_fail(&caller->error, TUTTI_ERR_USAGE,
-                           "a graph with calls on CUDA and on another device cannot be queued");
-    }
-    for (size_t first = 0, end = 0, others; end < graph->count; first = end) {
-        while (!copies[end++].ends_phase)
-            continue;
-        TT_TRY(tt_kernels_launch(copies + first, end - first, &others, &caller->error));
-        const tt_operation *failed = others ? tt_batch_run(copies + first, others) : NULL;
-        TT_TRY(tt_kernels_finish(copies + first + others, end - first - others, &caller->error));
-        if (failed)
-            return break_off(caller, failed, copies + end, copies + graph->count);
-    }
-    return TUTTI_OK;
-}
-
-/* A buffer may have been deregistered since the capture, and its twin freed. Queued launches share
- * the aliases, so only one that has changed is written. */
-static void renew_aliases(const tt_operation *operation)
-{
-    for (int space = 0; operation->call.extras && space < 2; space++) {
-        tt_alias *kept = &operation->call.extras->aliases[space];
-        tt_alias now = tt_comm_alias(operation->comm, kept->begin, kept->bytes);
-        if (now.begin != kept->begin || now.bytes != kept->bytes || now.twin != kept->twin)
-            *kept = now;
-    }
-}
-
 static tutti_status launch(tt_caller *caller, tutti_graph *graph, tutti_stream *stream)
 {
-    bool queues = stream != NULL, kernels = false;
-    if (stream && graph->count == 0)
-        return graph->any_stream ? TUTTI_OK : tt_check_stream(NULL, stream, &caller->error);
+    if (graph->count == 0)
+        return stream && !graph->any_stream ? tt_check_stream(NULL, stream, &caller->error)
+                                            : TUTTI_OK;
     for (size_t i = 0; stream && i < graph->count; i++)
         if (i == 0 || graph->operations[i].comm != graph->operations[i - 1].comm)
             TT_TRY(tt_check_stream(graph->operations[i].comm, stream, &caller->error));
-    for (size_t i = 0; i < graph->count; i++) {
-        queues |= graph->operations[i].comm->queued > 0;
-        kernels |= tt_has_kernel(&graph->operations[i]);
-        renew_aliases(&graph->operations[i]);
-    }
-    for (size_t i = 0; queues && !kernels && i < graph->count; i++)
-        TT_TRY(tt_worker_start(graph->operations[i].comm, &caller->error));
     tt_job *job = take_job(graph);
     if (!job)
         return tt_fail_memory(&caller->error);
-    if (kernels || !queues) {
-        tutti_status status = kernels ? run_with_kernels(caller, graph, job->operations, stream)
-                                      : run_here(caller, graph, job->operations);
-        retire(job);
-        return status;
+    /* The graph outlives the job, and keeps holding the plans. */
+    for (job->count = 0; job->count < graph->count; job->count++) {
+        job->operations[job->count] = graph->operations[job->count];
+        job->operations[job->count].holds = false;
     }
-    tt_device *device = graph->count ? graph->operations->comm->device : NULL;
-    if (stream && device && device->ops->enter &&
-        tt_stream_enter(&stream, device, stream, &caller->error) != TUTTI_OK) {
-        retire(job);
-        return caller->error.status;
-    }
-    for (size_t i = 0; i < graph->count; i++)
-        tt_job_add(job, &graph->operations[i]);
-    tutti_stream own = TT_STREAM_INIT;
-    tt_stream_submit(stream ? stream : &own, job);
-    return tt_stream_collect(&own, true, &(bool){false}, &caller->error);
+    return tt_graph_launch(job, stream, &caller->error);
 }
 
 static tutti_status check_launch(tt_caller *caller, const tutti_graph *graph, const void *stream)

@@ -1,20 +1,21 @@
 #include "api/caller.h"
+#include "call/launch.h"
 #include "call/record.h"
 #include "fault/failure.h"
 
-tutti_status tt_group_add(tt_caller *caller, const tt_operation *operation)
+tutti_status tt_group_add(tt_caller *caller, tt_operation *operation)
 {
+    tt_operation_hold(operation);
     if (!TT_PUSH(caller->operations, *operation)) {
-        free(operation->call.extras);
+        tt_operation_dispose(operation);
         return tt_fail_memory(&caller->error);
     }
-    if (operation->plan)
-        operation->plan->holders++;
+    caller->unpaired += operation->stage == TT_UNPAIRED;
     operation->comm->uses++;
     return TUTTI_OK;
 }
 
-static void drop(const tt_operation *operation)
+static void drop(tt_operation *operation)
 {
     tt_operation_dispose(operation);
     tt_caller_leave(operation->comm);
@@ -24,50 +25,74 @@ void tt_group_clear(tt_caller *caller)
 {
     for (size_t i = 0; i < caller->operations.count; i++)
         drop(&caller->operations.items[i]);
-    for (size_t i = 0; i < caller->inits.count; i++)
-        free(caller->inits.items[i].cards);
-    if (caller->splits.count > 0)
-        tt_splits_start(caller->splits.items, caller->splits.count, TUTTI_ERR_USAGE, NULL);
-    caller->operations.count = caller->inits.count = caller->splits.count = caller->captured = 0;
+    for (size_t i = 0; i < caller->splits.count; i++)
+        free(caller->splits.items[i].cards);
+    if (caller->background_splits.count > 0)
+        tt_splits_start(caller->background_splits.items, caller->background_splits.count,
+                        TUTTI_ERR_USAGE, NULL);
+    caller->operations.count = caller->captured = caller->unpaired = 0;
+    caller->inits.count = caller->splits.count = caller->background_splits.count = 0;
     caller->group_error.status = TUTTI_OK;
 }
 
-static bool lacks_partner(const tt_operation *operation)
+static int by_pair(const tt_operation *a, const tt_operation *b)
 {
-    return operation->stage == TT_QUEUED && !operation->plan;
+    if (a->comm != b->comm)
+        return TT_COMPARE((uintptr_t)a->comm, (uintptr_t)b->comm);
+    return TT_COMPARE((uintptr_t)a->stream, (uintptr_t)b->stream);
 }
 
-/* The k-th send to oneself goes with the k-th receive. */
-static tutti_status pair_one(tt_operation *first, const tt_operation *end, tt_error *error)
+static int by_pair_and_order(const void *a, const void *b)
 {
-    tt_operation *other = first + 1;
-    while (other < end &&
-           !(lacks_partner(other) && other->comm == first->comm &&
-             other->collective != first->collective && other->stream == first->stream))
-        other++;
-    bool sends = first->collective == TT_SEND;
-    if (other == end)
-        return tt_fail(error, TUTTI_ERR_USAGE,
-                       "a %s of rank %d with itself needs its %s in the same group and stream",
-                       sends ? "send" : "recv", first->comm->rank, sends ? "recv" : "send");
-    tt_operation *receive = sends ? other : first;
-    tutti_status status = tt_operation_pair(sends ? first : other, receive, error);
-    if (status == TUTTI_OK)
-        receive->plan->holders++;
-    if (status == TUTTI_ERR_MISMATCH)
-        tt_comm_fail(first->comm, error);
-    return status;
+    const tt_operation *left = *(tt_operation *const *)a, *right = *(tt_operation *const *)b;
+    return by_pair(left, right) ? by_pair(left, right) : TT_COMPARE(left, right);
+}
+
+/* The k-th send to oneself in a stream goes with the k-th receive. */
+static tutti_status pair_sorted(tt_caller *caller, tt_operation **sorted)
+{
+    tt_operation **end = sorted + caller->unpaired, **other = sorted;
+    for (tt_operation **first = sorted; first < end; first++) {
+        tt_operation *one = *first;
+        if (one->stage != TT_UNPAIRED)
+            continue;
+        other = TT_MAX(other, first + 1);
+        while (other < end && by_pair(*other, one) == 0 &&
+               ((*other)->stage != TT_UNPAIRED || (*other)->collective == one->collective))
+            other++;
+        bool sends = one->collective == TT_SEND;
+        tutti_status status =
+            other == end || by_pair(*other, one) != 0
+                ? tt_fail(&caller->error, TUTTI_ERR_USAGE,
+                          "a %s of rank %d with itself needs its %s in the same group and stream",
+                          sends ? "send" : "recv", one->comm->rank, sends ? "recv" : "send")
+                : tt_operation_pair(sends ? one : *other, sends ? *other : one, &caller->error);
+        if (status == TUTTI_ERR_MISMATCH) {
+            tt_comm_fail(one->comm, &caller->error);
+            tt_comm_has_announced(one->comm, true);
+        }
+        if (status != TUTTI_OK)
+            return tt_caller_report(caller, one->comm);
+    }
+    return TUTTI_OK;
 }
 
 /* Pairs the open group's sends to oneself, and drops them, since their receives do the copying. */
 static tutti_status pair_all(tt_caller *caller)
 {
     tt_operation *operations = caller->operations.items;
-    size_t count = caller->operations.count, kept = caller->captured;
+    tt_operation **sorted = malloc(caller->unpaired * sizeof(tt_operation *));
+    if (!sorted)
+        return tt_fail_memory(&caller->error);
+    size_t count = caller->operations.count, kept = caller->captured, found = 0;
     for (size_t i = caller->captured; i < count; i++)
-        if (lacks_partner(&operations[i]) &&
-            pair_one(&operations[i], operations + count, &caller->error) != TUTTI_OK)
-            return tt_caller_report(caller, operations[i].comm);
+        if (operations[i].stage == TT_UNPAIRED)
+            sorted[found++] = &operations[i];
+    tt_assert(found == caller->unpaired);
+    qsort(sorted, found, sizeof(tt_operation *), by_pair_and_order);
+    tutti_status status = pair_sorted(caller, sorted);
+    free(sorted);
+    TT_TRY(status);
     for (size_t i = caller->captured; i < count; i++) {
         if (operations[i].stage == TT_OVER)
             drop(&operations[i]);
@@ -75,33 +100,33 @@ static tutti_status pair_all(tt_caller *caller)
             operations[kept - 1] = operations[i];
     }
     caller->operations.count = kept;
+    caller->unpaired = 0;
     return TUTTI_OK;
 }
 
-/* Each init blocks until its peers come, so they run side by side. */
-static void start_inits(tt_caller *caller, bool splits)
+static tutti_status launch(tt_caller *caller)
 {
-    for (size_t i = 0; i < caller->inits.count; i++) {
-        tt_pending_init *init = &caller->inits.items[i];
-        if (!init->launched && init->splits == splits && (!splits || tt_pending_init_resolve(init)))
-            init->threaded =
-                tt_thread_start(&init->thread, tt_pending_init_run, init, &init->error) == TUTTI_OK;
-    }
+    tt_group group = {caller->operations.items, caller->operations.count, !caller->in_callback};
+    return tt_group_launch(&group, &caller->error);
 }
 
-/* A split needs its parent's allgather first. A launcher's inits are told apart by their order, so
- * they run on this thread. */
-static tutti_status run_with_inits(tt_caller *caller)
+/* Each init blocks until its peers come, so they run side by side. A launcher's inits are told
+ * apart by their order, so they run on this thread. */
+static tutti_status launch_with_communicators(tt_caller *caller)
 {
     tt_pending_init *inits = caller->inits.items;
-    start_inits(caller, false);
+    for (size_t i = 0; i < caller->inits.count; i++)
+        inits[i].threaded =
+            !inits[i].launched &&
+            !tt_thread_start(&inits[i].thread, tt_pending_init_run, &inits[i], &inits[i].error);
     for (size_t i = 0; i < caller->inits.count; i++)
         if (inits[i].launched)
             tt_pending_init_run(&inits[i]);
     tutti_status status =
-        tt_group_launch(caller, caller->operations.items, caller->operations.count);
+        tt_splits_open(caller->splits.items, caller->splits.count, &caller->error);
     if (status == TUTTI_OK)
-        start_inits(caller, true);
+        status = launch(caller);
+    status = tt_splits_finish(caller->splits.items, caller->splits.count, status, &caller->error);
     for (size_t i = 0; i < caller->inits.count; i++) {
         if (inits[i].threaded)
             tt_thread_join(inits[i].thread);
@@ -121,11 +146,12 @@ static tutti_status end_outermost(tt_caller *caller)
                      caller->group_error.text);
         return caller->error.status;
     }
-    TT_TRY(pair_all(caller));
-    if (caller->inits.count > 0)
-        return run_with_inits(caller);
+    if (TT_UNLIKELY(caller->unpaired > 0))
+        TT_TRY(pair_all(caller));
+    if (TT_UNLIKELY(caller->inits.count + caller->splits.count > 0))
+        return launch_with_communicators(caller);
     if (!caller->capturing)
-        return tt_group_launch(caller, caller->operations.items, caller->operations.count);
+        return launch(caller);
     caller->captured = caller->operations.count;
     if (caller->captured > 0)
         caller->operations.items[caller->captured - 1].ends_phase = true;
@@ -150,6 +176,7 @@ void tt_caller_reset(void *argument)
     free(caller->operations.items);
     free(caller->inits.items);
     free(caller->splits.items);
+    free(caller->background_splits.items);
     *caller = (tt_caller){0};
 }
 
@@ -175,10 +202,10 @@ tutti_status tutti_group_start(void)
 /* The group's other calls give up their communicators first. */
 static tutti_status end_with_splits(tt_caller *caller, tutti_status status)
 {
-    size_t count = caller->splits.count;
-    caller->splits.count = 0;
+    size_t count = caller->background_splits.count;
+    caller->background_splits.count = 0;
     tt_group_clear(caller);
-    return tt_splits_start(caller->splits.items, count, status, &caller->error);
+    return tt_splits_start(caller->background_splits.items, count, status, &caller->error);
 }
 
 tutti_status tutti_group_end(void)
@@ -190,11 +217,24 @@ tutti_status tutti_group_end(void)
         return TUTTI_OK;
     tutti_status status =
         TT_UNLIKELY(caller->recorded_in_group) ? end_recorded(caller) : end_outermost(caller);
-    if (TT_UNLIKELY(caller->splits.count > 0))
+    if (TT_UNLIKELY(caller->background_splits.count > 0))
         return end_with_splits(caller, status);
     if (!caller->capturing)
         tt_group_clear(caller);
     return status;
+}
+
+tutti_status tutti_group_cancel(void)
+{
+    tt_caller *caller = tt_this_caller();
+    if (caller->depth == 0)
+        return tt_fail(&caller->error, TUTTI_ERR_USAGE,
+                       "tutti_group_cancel has no tutti_group_start");
+    if (caller->group_error.status == TUTTI_OK)
+        tt_error_set(&caller->group_error, TUTTI_ERR_USAGE, "tutti_group_cancel was called");
+    if (--caller->depth == 0 && !caller->capturing)
+        tt_group_clear(caller);
+    return TUTTI_OK;
 }
 
 tutti_status tt_group_close(tutti_status status)

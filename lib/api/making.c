@@ -1,40 +1,26 @@
 /* Connects a new communicator, on the caller's thread or in the background. */
 #include "api/caller.h"
 #include "fault/failure.h"
+#include "launch/init.h"
+#include "launch/life.h"
+#include "launch/rendezvous.h"
 
 /* The launcher's inits are told apart by their order, so each waits for one in the background. This
  * is tt_forks + 1 while there is one. */
 static _Atomic unsigned launcher_busy;
 
-/* A rank that is killed or fails before it comes to a split's meeting is missed only by the parent.
- * One that has its child may abort the parent at once, so the others get time to finish. */
-static tutti_status check_parent(tutti_comm *parent, tt_error *error)
-{
-    TT_TRY(tt_comm_check_deaths(parent, tt_now(), error));
-    pthread_mutex_lock(&parent->lock);
-    bool failed =
-        parent->failed && !parent->destroyed && tt_now() > parent->failed_at + TT_GRACE_SECONDS;
-    if (failed)
-        *error = parent->failure;
-    pthread_mutex_unlock(&parent->lock);
-    return failed ? error->status : TUTTI_OK;
-}
-
 static tutti_status interrupt(void *context, tt_error *error)
 {
-    const tt_pending_init *init = context;
-    if (!init->made->aborted || !tt_comm_failed(init->made))
-        return init->splits ? check_parent(init->parent, error) : TUTTI_OK;
-    *error = init->made->failure;
-    return error->status;
+    const tutti_comm *comm = context;
+    return comm->aborted && tt_comm_failed(comm) ? (*error = comm->failure).status : TUTTI_OK;
 }
 
 static tutti_status join(tt_pending_init *init)
 {
-    tt_venue venue = {.id = &init->id, .interrupt = interrupt, .context = init};
+    tt_venue venue = {.id = &init->id, .interrupt = interrupt, .context = init->made};
     tutti_status status = init->launched
                               ? tt_launch_connect(init->made, &init->launch, venue, &init->error)
-                              : tt_comm_connect(init->made, &venue, &init->error);
+                              : tt_init_connect(init->made, &venue, &init->error);
     init->error.status = status;
     tt_comm_conclude_init(init->made, &init->error);
     return status;
@@ -44,8 +30,6 @@ static void release(const tt_pending_init *init)
 {
     if (init->launched)
         launcher_busy = 0;
-    if (init->parent)
-        tt_comm_unreference(init->parent);
     init->made->user = NULL;
 }
 
@@ -78,12 +62,11 @@ tutti_status tt_background_start(tutti_comm *comm, void *(*run)(void *), void *a
     return status;
 }
 
-void tt_pending_init_launch(const tt_pending_init *init)
+/* Connects `init->made`, whose user is tt_background_user. An error sticks to it. */
+static void launch(const tt_pending_init *init)
 {
     if (init->launched)
         launcher_busy = tt_forks + 1;
-    if (init->parent)
-        init->parent->references++;
     tt_error error;
     tt_pending_init *copy = malloc(sizeof *copy);
     if (copy)
@@ -101,15 +84,14 @@ void *tt_pending_init_run(void *argument)
     tt_pending_init *init = argument;
     for (double start = tt_now(); init->launched && launcher_busy == tt_forks + 1;)
         tt_doze(start);
-    init->made = tt_comm_new(init->nranks, init->rank, init->parent ? init->parent->rank : -1,
-                             &init->settings);
+    init->made = tt_init_begin(init->nranks, init->rank, &init->settings);
     if (!init->made) {
         (void)tt_fail_memory(&init->error);
-    } else if (init->in_background) {
+    } else if (init->settings.nonblocking) {
         init->made->user = &tt_background_user;
-        tt_pending_init_launch(init);
+        launch(init);
     } else if (join(init) != TUTTI_OK) {
-        tt_comm_free(init->made);
+        tt_comm_close(init->made);
         init->made = NULL;
     }
     return NULL;
@@ -119,7 +101,8 @@ bool tt_comm_is_made(const tutti_comm *comm)
 {
     if (!comm || comm->forks != tt_forks)
         return false;
-    for (double start = tt_now(); !comm->connected && !tt_comm_failed(comm);)
-        tt_doze(start);
-    return comm->connected;
+    if (!comm->made)
+        for (double start = tt_now(); !comm->made && !tt_comm_failed(comm);)
+            tt_doze(start);
+    return comm->made;
 }

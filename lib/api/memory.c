@@ -1,5 +1,6 @@
 #include "api/caller.h"
-#include "progress/thread.h"
+#include "call/queue.h"
+#include "messages/messages.h"
 
 /* Alloc and free work from any thread, so the error goes to the communicator only if nobody is
  * using it. */
@@ -22,9 +23,9 @@ tutti_status tutti_mem_alloc(tutti_comm *comm, size_t bytes, void **ptr)
         return tt_caller_refuse_use(caller, comm);
     if (!ptr)
         tt_error_set(&caller->error, TUTTI_ERR_ARGUMENT, "tutti_mem_alloc: ptr is NULL");
-    else if (bytes == 0 ||
-             tt_comm_alloc(comm, comm->device, bytes, comm->settings.device_params.memory, ptr,
-                           &caller->error) == TUTTI_OK)
+    else if (bytes == 0 || tt_claims_alloc(&comm->claims, comm->device, bytes,
+                                           comm->context->settings.device_params.memory, ptr,
+                                           &caller->error) == TUTTI_OK)
         return TUTTI_OK;
     return report(caller, comm);
 }
@@ -37,28 +38,13 @@ static tutti_status check_unused(tt_caller *caller, tutti_comm *comm, const char
         if (tt_operation_uses(&caller->operations.items[i], ptr, bytes))
             return tt_fail(&caller->error, TUTTI_ERR_USAGE,
                            "%s: a call in an unclosed group or graph uses %p", call, ptr);
-    if (!tt_worker_uses(comm, ptr, bytes))
+    if (tt_messages_use(comm, ptr, bytes))
+        return tt_fail(&caller->error, TUTTI_ERR_USAGE,
+                       "%s: a request uses %p; wait for it or cancel it first", call, ptr);
+    if (!tt_queue_uses(comm, ptr, bytes))
         return TUTTI_OK;
     return tt_fail(&caller->error, TUTTI_ERR_USAGE,
                    "%s: a queued call uses %p; wait for its stream first", call, ptr);
-}
-
-/* 0 for all but the heap's blocks, since a device's memory follows its own rules. */
-static size_t allocated_bytes(tutti_comm *comm, const void *ptr)
-{
-    pthread_mutex_lock(&comm->lock);
-    const tt_heap_block *block = tt_heap_find(&comm->heap, ptr);
-    size_t bytes = block ? block->bytes : 0;
-    pthread_mutex_unlock(&comm->lock);
-    return bytes;
-}
-
-static size_t registered_bytes(const tutti_comm *comm, const void *ptr)
-{
-    for (size_t i = 0; i < comm->registrations.count; i++)
-        if (comm->registrations.items[i].address == ptr)
-            return comm->registrations.items[i].bytes;
-    return 0;
 }
 
 tutti_status tutti_mem_free(tutti_comm *comm, void *ptr)
@@ -66,9 +52,11 @@ tutti_status tutti_mem_free(tutti_comm *comm, void *ptr)
     tt_caller *caller = tt_this_caller();
     if (!tt_comm_is_made(comm))
         return tt_caller_refuse_use(caller, comm);
-    if (check_unused(caller, comm, "tutti_mem_free", ptr, allocated_bytes(comm, ptr)) != TUTTI_OK)
+    /* A device's memory follows its own rules. */
+    size_t bytes = tt_comm_is_on_host(comm) ? tt_claims_bytes(&comm->claims, TT_ALLOCATED, ptr) : 0;
+    if (check_unused(caller, comm, "tutti_mem_free", ptr, bytes) != TUTTI_OK)
         return report(caller, comm);
-    if (!ptr || tt_comm_release(comm, comm->device, ptr))
+    if (!ptr || tt_claims_release(&comm->claims, TT_ALLOCATED, ptr))
         return TUTTI_OK;
     tt_error_set(&caller->error, TUTTI_ERR_ARGUMENT,
                  "tutti_mem_free: %p is not from tutti_mem_alloc on this communicator, or is "
@@ -77,16 +65,37 @@ tutti_status tutti_mem_free(tutti_comm *comm, void *ptr)
     return report(caller, comm);
 }
 
+/* Moved pages help only a transport that reads them where they lie, or that registers them. */
+static bool is_worth_moving(const tt_context *context)
+{
+    bool is = false;
+    for (size_t t = 0; t < TT_MAX_TRANSPORTS; t++)
+        is |= context->transports[t] &&
+              (context->transports[t]->ops->exports || context->transports[t]->ops->withdraw);
+    return is;
+}
+
+static tutti_status register_buffer(tutti_comm *comm, void *ptr, size_t bytes, tt_error *error)
+{
+    if (!ptr || bytes == 0 || bytes > UINTPTR_MAX / 2 - (uintptr_t)ptr % TT_FOREIGN_ADDRESSES)
+        return tt_fail(error, TUTTI_ERR_ARGUMENT,
+                       "tutti_mem_register: %zu bytes at %s are no buffer", bytes,
+                       ptr ? "that address" : "NULL");
+    tt_error reason;
+    if (tt_comm_check_buffer(comm, ptr, bytes, &reason) != TUTTI_OK)
+        return tt_fail(error, reason.status, "tutti_mem_register: the buffer %s", reason.text);
+    const char *outcome;
+    TT_TRY(tt_claims_register(&comm->claims, comm->device, ptr, bytes,
+                              is_worth_moving(comm->context), &outcome, error));
+    tt_log(comm, TT_LOG_INFO, "the registered buffer of %zu bytes at %p %s", bytes, ptr, outcome);
+    return TUTTI_OK;
+}
+
 tutti_status tutti_mem_register(tutti_comm *comm, void *ptr, size_t bytes)
 {
     tt_caller *caller = tt_this_caller();
     TT_TRY(tt_caller_enter(caller, comm));
-    if (!ptr || bytes == 0 || bytes > UINTPTR_MAX / 2 - (uintptr_t)ptr % TT_FOREIGN_ADDRESSES)
-        return tt_caller_conclude(caller, comm,
-                                  tt_fail(&caller->error, TUTTI_ERR_ARGUMENT,
-                                          "tutti_mem_register: %zu bytes at %s are no buffer",
-                                          bytes, ptr ? "that address" : "NULL"));
-    return tt_caller_conclude(caller, comm, tt_comm_register(comm, ptr, bytes, &caller->error));
+    return tt_caller_conclude(caller, comm, register_buffer(comm, ptr, bytes, &caller->error));
 }
 
 tutti_status tutti_mem_deregister(tutti_comm *comm, void *ptr)
@@ -94,10 +103,13 @@ tutti_status tutti_mem_deregister(tutti_comm *comm, void *ptr)
     tt_caller *caller = tt_this_caller();
     if (!tt_caller_take(caller, comm))
         return tt_caller_refuse_use(caller, comm);
+    size_t bytes = tt_claims_bytes(&comm->claims, TT_REGISTERED, ptr);
     tutti_status status =
-        check_unused(caller, comm, "tutti_mem_deregister", ptr, registered_bytes(comm, ptr));
+        bytes ? check_unused(caller, comm, "tutti_mem_deregister", ptr, bytes)
+              : tt_fail(&caller->error, TUTTI_ERR_ARGUMENT,
+                        "tutti_mem_deregister: %p is not registered with this communicator", ptr);
     if (status == TUTTI_OK)
-        status = tt_comm_deregister(comm, ptr, &caller->error);
+        tt_claims_release(&comm->claims, TT_REGISTERED, ptr);
     tt_caller_leave(comm);
     return status == TUTTI_OK ? TUTTI_OK : report(caller, comm);
 }

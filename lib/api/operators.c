@@ -7,7 +7,7 @@ static tutti_status check_address(const void *scalar, size_t bytes, const tutti_
                                   tt_error *error)
 {
     tt_error reason;
-    if (comm->device != comm->host && !comm->device->ops->kernel)
+    if (!tt_comm_is_on_host(comm) && !comm->device->ops->reads_factors)
         return tt_fail(error, TUTTI_ERR_UNSUPPORTED, "the %s device cannot read a scalar in a call",
                        comm->device->ops->name);
     if ((uintptr_t)scalar % bytes != 0)
@@ -31,15 +31,15 @@ static tutti_status create(tutti_op *op, const void *scalar, bool reads_now, tut
     if (!reads_now)
         TT_TRY(check_address(scalar, tt_dtype_bytes(dtype), comm, error));
     size_t place = 0;
-    while (place < comm->factors.count && comm->factors.items[place].live)
+    while (place < comm->calls->factors.count && comm->calls->factors.items[place].live)
         place++;
-    if (place == comm->factors.count && !TT_PUSH(comm->factors, (tt_factor){0}))
+    if (place == comm->calls->factors.count && !TT_PUSH(comm->calls->factors, (tt_factor){0}))
         return tt_fail_memory(error);
-    comm->factors.items[place] = (tt_factor){.live = true, .dtype = dtype};
+    comm->calls->factors.items[place] = (tt_factor){.live = true, .dtype = dtype};
     if (reads_now)
-        memcpy(comm->factors.items[place].bytes, scalar, tt_dtype_bytes(dtype));
+        memcpy(comm->calls->factors.items[place].bytes, scalar, tt_dtype_bytes(dtype));
     else
-        comm->factors.items[place].address = scalar;
+        comm->calls->factors.items[place].address = scalar;
     *op = (tutti_op)(TT_FIRST_FACTOR + place);
     return TUTTI_OK;
 }

@@ -1,117 +1,170 @@
-/* Each rank offers a fresh id in an allgather, and a child meets at the id of its rank 0. */
+/* Ranks swap their colors in an allgather, and each then derives its child by itself. */
 #include "api/caller.h"
 #include "fault/failure.h"
+#include "launch/children.h"
+#include "launch/life.h"
 
-bool tt_pending_init_resolve(tt_pending_init *init)
+/* Before the allgather, which is what tells a peer that the child exists. */
+static tutti_status open_child(tt_pending_split *split, tt_error *error)
 {
-    const tt_split_card *mine = &init->cards[init->rank], *first = NULL;
-    const tt_split_card *end = init->cards + init->nranks;
-    init->rank = init->nranks = 0;
-    for (const tt_split_card *card = init->cards; card < end; card++) {
-        if (card->color != mine->color)
-            continue;
-        init->nranks++;
-        init->rank += card->key < mine->key || (card->key == mine->key && card < mine);
-        first = !first || card->key < first->key ? card : first;
-    }
-    if (first)
-        init->id = first->id;
-    return mine->color >= 0;
+    tutti_comm *parent = split->parent;
+    tt_child_name name = {TT_BY_SPLIT, 0, parent->children->splits++};
+    split->counted = true;
+    return split->cards[parent->rank].color < 0 ? TUTTI_OK
+                                                : tt_child_open(&split->child, parent, name, error);
 }
 
-static tutti_status swap_cards(const tt_pending_init *init)
+/* For one whose allgather never ran. */
+static void take_back(tt_pending_split *split)
 {
-    tutti_comm *comm = init->parent;
-    comm->calls_on_host = true;
-    tutti_status status = tutti_allgather(&init->cards[comm->rank], init->cards,
-                                          sizeof(tt_split_card), TUTTI_UINT8, comm, NULL);
-    comm->calls_on_host = false;
+    split->parent->children->splits -= split->counted;
+    if (split->child)
+        tt_comm_close(split->child);
+    *split->destination = split->child = NULL;
+}
+
+static int by_key(const void *a, const void *b, void *cards)
+{
+    int left = *(const int *)a, right = *(const int *)b;
+    const tt_split_card *all = cards;
+    return all[left].key != all[right].key ? TT_COMPARE(all[left].key, all[right].key)
+                                           : left - right;
+}
+
+static tutti_status place_child(const tt_pending_split *split, tt_error *error)
+{
+    const tutti_comm *parent = split->parent;
+    int *ranks = malloc((size_t)parent->nranks * sizeof *ranks), count = 0;
+    if (!ranks)
+        return tt_fail_memory(error);
+    for (int rank = 0; rank < parent->nranks; rank++)
+        if (split->cards[rank].color == split->cards[parent->rank].color)
+            ranks[count++] = rank;
+    qsort_r(ranks, (size_t)count, sizeof *ranks, by_key, split->cards);
+    tutti_status status = tt_comm_place(split->child, parent, ranks, count, error);
+    free(ranks);
     return status;
 }
 
-/* Gives a nonblocking split's child its place or its error, and frees the cards. */
-static void settle(tt_pending_init *init, const tt_error *error)
+/* After the allgather, with its error in the split's. Leaves the outcome there too. */
+static void *finish_child(void *argument)
 {
-    tutti_comm *child = init->made;
-    bool placed = !error && tt_pending_init_resolve(init);
-    free(init->cards);
+    tt_pending_split *split = argument;
+    tutti_comm *child = split->child;
     if (!child)
-        return;
+        return NULL;
+    if (split->error.status == TUTTI_OK)
+        place_child(split, &split->error);
     pthread_mutex_lock(&child->lock);
-    child->rank = placed ? init->rank : -1;
-    child->nranks = placed ? init->nranks : -1;
     child->parent = NULL;
     pthread_mutex_unlock(&child->lock);
-    if (!error) {
-        tt_pending_init_launch(init);
-        return;
+    if (split->error.status == TUTTI_OK)
+        tt_child_finish(child, &split->error);
+    else
+        tt_comm_conclude_init(child, &split->error);
+    return NULL;
+}
+
+tutti_status tt_splits_open(tt_pending_split *splits, size_t count, tt_error *error)
+{
+    for (size_t i = 0; i < count; i++)
+        TT_TRY(open_child(&splits[i], error));
+    return TUTTI_OK;
+}
+
+/* Children with kernels wait for each other, so those of one thread are finished side by side. */
+tutti_status tt_splits_finish(tt_pending_split *splits, size_t count, tutti_status status,
+                              tt_error *error)
+{
+    tt_pending_split *end = splits + count;
+    for (tt_pending_split *split = splits; split < end; split++) {
+        if (status != TUTTI_OK)
+            take_back(split);
+        split->threaded = split->child && count > 1 && split->parent->context->any_kernel &&
+                          !tt_thread_start(&split->thread, finish_child, split, &split->error);
+        if (!split->threaded)
+            finish_child(split);
     }
-    tt_comm_conclude_init(child, error);
-    child->user = NULL;
+    for (tt_pending_split *split = splits; split < end; split++) {
+        if (split->threaded)
+            tt_thread_join(split->thread);
+        if (split->error.status == TUTTI_OK) {
+            *split->destination = split->child;
+            continue;
+        }
+        tt_comm_close(split->child);
+        if (status == TUTTI_OK)
+            status = (*error = split->error).status;
+    }
+    return status;
+}
+
+static tutti_status swap_cards(const tt_pending_split *split)
+{
+    tutti_comm *comm = split->parent;
+    comm->calls->on_host = true;
+    tutti_status status = tutti_allgather(&split->cards[comm->rank], split->cards,
+                                          sizeof(tt_split_card), TUTTI_UINT8, comm, NULL);
+    comm->calls->on_host = false;
+    return status;
 }
 
 /* One parent's splits, of which the last is followed by one that has no parent. */
 static void *split_in_background(void *argument)
 {
-    tt_pending_init *splits = argument;
-    tutti_comm *parent = splits->parent;
+    tt_pending_split *split = argument;
+    tutti_comm *parent = split->parent;
     tt_caller *caller = tt_this_caller();
     caller->splitting = parent;
-    tt_pending_init *init = splits;
-    do
-        settle(init, swap_cards(init) == TUTTI_OK ? NULL : &caller->error);
-    while ((++init)->parent);
-    free(splits);
+    for (; split->parent; split++) {
+        if (swap_cards(split) != TUTTI_OK)
+            split->error = caller->error;
+        finish_child(split);
+        if (split->child)
+            split->child->user = NULL;
+        free(split->cards);
+    }
+    free(argument);
     tt_caller_leave(parent);
     return NULL;
 }
 
-static tutti_status make_children(tt_pending_init *splits, tt_error *error)
-{
-    for (tt_pending_init *init = splits; init->parent; init++) {
-        tutti_comm *parent = init->parent;
-        if (init->cards[parent->rank].color < 0)
-            continue;
-        if (!(init->made = tt_comm_new(-1, -1, parent->rank, &init->settings)))
-            return tt_fail_memory(error);
-        init->made->parent = parent;
-        init->made->user = &tt_background_user;
-        *init->destination = init->made;
-    }
-    return TUTTI_OK;
-}
-
 /* Hands the parent of `splits[0]`, with all its splits, to a thread. Those are then struck off. */
-static tutti_status hand_over(tt_pending_init *splits, size_t count, tt_error *error)
+static tutti_status hand_over(tt_pending_split *splits, size_t count, tt_error *error)
 {
     tutti_comm *parent = splits->parent;
-    tt_pending_init *own = calloc(count + 1, sizeof *own), *end = own;
+    tt_pending_split *own = calloc(count + 1, sizeof *own), *end = own;
     if (!own)
         return tt_fail_memory(error);
-    for (tt_pending_init *init = splits; init < splits + count; init++) {
-        if (init->parent == parent) {
-            *end++ = *init;
-            init->parent = NULL;
+    for (tt_pending_split *split = splits; split < splits + count; split++) {
+        if (split->parent == parent) {
+            *end++ = *split;
+            split->parent = NULL;
         }
     }
     parent->uses = 1;
     parent->user = &tt_background_user;
-    tutti_status status = make_children(own, error);
+    tutti_status status = tt_splits_open(own, (size_t)(end - own), error);
+    for (tt_pending_split *split = own; status == TUTTI_OK && split < end; split++) {
+        if ((*split->destination = split->child)) {
+            split->child->parent = parent;
+            split->child->user = &tt_background_user;
+        }
+    }
     if (status == TUTTI_OK)
         status = tt_background_start(parent, split_in_background, own, error);
     if (status == TUTTI_OK)
         return TUTTI_OK;
-    for (tt_pending_init *init = own; init < end; init++) {
-        settle(init, error);
-        tutti_comm_destroy(init->made);
-        *init->destination = NULL;
+    for (tt_pending_split *split = own; split < end; split++) {
+        take_back(split);
+        free(split->cards);
     }
     free(own);
     tt_caller_leave(parent);
     return status;
 }
 
-tutti_status tt_splits_start(tt_pending_init *splits, size_t count, tutti_status status,
+tutti_status tt_splits_start(tt_pending_split *splits, size_t count, tutti_status status,
                              tt_error *error)
 {
     for (size_t i = 0; i < count; i++) {
@@ -132,23 +185,17 @@ static tutti_status begin(tt_caller *caller, tutti_comm *comm, int color, int ke
         return tt_fail(&caller->error, TUTTI_ERR_ARGUMENT, "the place for the child is NULL");
     TT_TRY(tt_caller_may_block(caller, "tutti_comm_split"));
     TT_TRY(tt_caller_not_capturing(caller, "tutti_comm_split"));
-    tt_split_card mine = {.color = color, .key = key};
-    TT_TRY(tutti_id_create(&mine.id));
-    tt_pending_init init = {.destination = child,
-                            .splits = true,
-                            .nranks = comm->nranks,
-                            .rank = comm->rank,
-                            .settings = comm->settings,
-                            .parent = comm,
-                            .cards = calloc((size_t)comm->nranks, sizeof mine)};
-    bool waits = !comm->settings.nonblocking;
-    if (!init.cards || !(waits ? TT_PUSH(caller->inits, init) : TT_PUSH(caller->splits, init))) {
-        free(init.cards);
+    tt_pending_split split = {child, comm,
+                              .cards = calloc((size_t)comm->nranks, sizeof(tt_split_card))};
+    bool waits = !comm->context->settings.nonblocking;
+    if (!split.cards ||
+        !(waits ? TT_PUSH(caller->splits, split) : TT_PUSH(caller->background_splits, split))) {
+        free(split.cards);
         return tt_fail_memory(&caller->error);
     }
-    init.cards[comm->rank] = mine;
+    split.cards[comm->rank] = (tt_split_card){color, key};
     comm->uses += !waits;
-    return waits ? swap_cards(&init) : TUTTI_OK;
+    return waits ? swap_cards(&split) : TUTTI_OK;
 }
 
 tutti_status tutti_comm_split(tutti_comm *comm, int color, int key, tutti_comm **child)
@@ -159,7 +206,7 @@ tutti_status tutti_comm_split(tutti_comm *comm, int color, int key, tutti_comm *
     TT_TRY(tt_caller_enter(caller, comm));
     tutti_group_start();
     tutti_status status = begin(caller, comm, color, key, child);
-    if (comm->settings.nonblocking)
+    if (comm->context->settings.nonblocking)
         return tt_group_close(tt_caller_conclude(caller, comm, status));
     return tt_caller_conclude(caller, comm, tt_group_close(status));
 }

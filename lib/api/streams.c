@@ -2,17 +2,19 @@
 #include "call/record.h"
 #include "call/stream.h"
 
+#include <search.h>
+
 /* A stream comes as a void pointer, which may be another device's, so it is looked up and not
  * trusted. A forked child starts with none. */
 static struct {
     pthread_mutex_t lock;
-    TT_VECTOR(tutti_stream *) streams;
+    void *streams; /* a search tree */
 } live = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
 static void forget_in_child(void)
 {
     live.lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
-    live.streams.count = 0;
+    live.streams = NULL;
 }
 
 static void watch_forks(void)
@@ -20,15 +22,16 @@ static void watch_forks(void)
     pthread_atfork(NULL, NULL, forget_in_child);
 }
 
+static int by_address(const void *a, const void *b)
+{
+    return TT_COMPARE((uintptr_t)a, (uintptr_t)b);
+}
+
 static tutti_status look_up(const void *stream, bool remove, tt_error *error)
 {
     pthread_mutex_lock(&live.lock);
-    size_t place = 0;
-    while (place < live.streams.count && live.streams.items[place] != stream)
-        place++;
-    bool found = place < live.streams.count;
-    if (found && remove)
-        live.streams.items[place] = live.streams.items[--live.streams.count];
+    bool found = remove ? tdelete(stream, &live.streams, by_address)
+                        : tfind(stream, &live.streams, by_address);
     pthread_mutex_unlock(&live.lock);
     if (found)
         return TUTTI_OK;
@@ -55,7 +58,7 @@ tutti_status tutti_stream_create(tutti_stream **stream)
     pthread_once(&once, watch_forks);
     *stream = malloc(sizeof **stream);
     pthread_mutex_lock(&live.lock);
-    bool added = *stream && TT_PUSH(live.streams, *stream);
+    bool added = *stream && tsearch(*stream, &live.streams, by_address);
     if (added)
         **stream = TT_STREAM_INIT;
     pthread_mutex_unlock(&live.lock);

@@ -1,8 +1,8 @@
 /* The way in for every collective, fused matmul, send and receive. */
 #include "api/caller.h"
 #include "call/executor_runner.h"
+#include "call/matmul.h"
 #include "call/record.h"
-#include "fused/fused.h"
 
 /* A lone call that cannot simply run here and now is a group of one. */
 static tutti_status defer(tt_caller *caller, tt_operation *operation, void *stream)
@@ -21,10 +21,12 @@ dispatch(tt_caller *caller, tutti_comm *comm, tt_operation *operation, void *str
         caller->skipped_on_device |= comm->device->ops->check_stream != NULL;
         return TUTTI_OK;
     }
-    if (stream || tt_caller_collects(caller) || caller->in_callback || !operation->plan ||
+    /* Pairs with tt_queue_forget, after which the progress thread leaves the links alone. */
+    if (stream || tt_caller_collects(caller) || caller->in_callback ||
+        operation->stage == TT_UNPAIRED ||
         atomic_load_explicit(&comm->queued, memory_order_acquire) > 0)
         return defer(caller, operation, stream);
-    bool failed = tt_batch_run(operation, 1) != NULL;
+    bool failed = !tt_run_now(operation);
     if (TT_UNLIKELY(operation->call.extras))
         free(operation->call.extras);
     if (TT_UNLIKELY(failed))
@@ -67,7 +69,7 @@ tutti_status tt_submit(tutti_comm *comm, const tt_arguments *arguments, void *st
     tt_caller *caller = tt_this_caller();
     TT_TRY(tt_caller_enter(caller, comm));
     return tt_caller_conclude(caller, comm,
-                              TT_UNLIKELY(comm->recorder)
+                              TT_UNLIKELY(comm->recorded)
                                   ? run_recorded(caller, comm, arguments, stream)
                                   : run(caller, comm, arguments, stream));
 }
@@ -75,13 +77,13 @@ tutti_status tt_submit(tutti_comm *comm, const tt_arguments *arguments, void *st
 static tutti_status run_fused(tt_caller *caller, tutti_comm *comm,
                               const tt_fused_arguments *arguments, void *stream)
 {
-    double began = comm->recorder ? tt_now() : 0;
+    double began = comm->recorded ? tt_now() : 0;
     tt_operation operation;
     if (stream)
         TT_TRY(tt_check_stream(comm, stream, &caller->error));
-    TT_TRY(tt_fused_prepare(&operation, comm, arguments, &caller->error));
+    TT_TRY(tt_matmul_prepare(&operation, comm, arguments, &caller->error));
     TT_TRY(dispatch(caller, comm, &operation, stream));
-    if (comm->recorder && joins_record(caller))
+    if (comm->recorded && joins_record(caller))
         tt_record_fused(comm, &arguments->shape, stream != NULL, caller->depth > 0, caller, began);
     return TUTTI_OK;
 }

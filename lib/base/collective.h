@@ -4,7 +4,11 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-enum { TT_MAX_RANKS = 32768 };
+enum {
+    TT_MAX_RANKS = 32768,
+    TT_CHANNELS = 33,    /* links between one pair of ranks */
+    TT_P2P_CHANNEL = 32, /* send and recv keep out of the collectives' way */
+};
 
 typedef enum tt_collective {
     TT_ALLREDUCE,

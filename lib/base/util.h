@@ -1,5 +1,6 @@
 #pragma once
 
+#include <assert.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -9,7 +10,15 @@
 #define TT_LENGTH(array) (sizeof(array) / sizeof *(array))
 #define TT_MIN(a, b) ((a) < (b) ? (a) : (b))
 #define TT_MAX(a, b) ((a) > (b) ? (a) : (b))
+/* As qsort and tsearch want it. */
+#define TT_COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 #define TT_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
+
+/* An invariant, checked in debug and sanitizer builds. The library's users never meet one. */
+#define tt_assert(condition) assert(condition)
+
+/* What one pass over some work came to. */
+typedef enum tt_progress { TT_STALLED, TT_MOVED, TT_FINISHED, TT_FAULTED } tt_progress;
 
 #define TT_KIB ((size_t)1 << 10)
 #define TT_MIB ((size_t)1 << 20)

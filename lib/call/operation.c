@@ -1,17 +1,10 @@
 #include "call/operation.h"
 
 #include "base/element.h"
-#include "fault/signature.h"
+#include "call/uneven.h"
+#include "fault/failure.h"
 
 #include <string.h>
-
-tt_call_name tt_arguments_name(const tt_arguments *arguments)
-{
-    tt_call_name name;
-    snprintf(name.text, sizeof name.text, "%s%s", tt_collectives[arguments->collective].name,
-             arguments->uneven ? "v" : "");
-    return name;
-}
 
 static inline tutti_status check_scalars(const tutti_comm *comm, const tt_arguments *a,
                                          const tt_factor *factor, tt_error *error)
@@ -44,18 +37,17 @@ __attribute__((noinline)) static tutti_status check_owner(const tutti_comm *comm
     if (buffer.bytes == 0 ||
         tt_comm_check_buffer(comm, (const void *)buffer.address, buffer.bytes, &reason) == TUTTI_OK)
         return TUTTI_OK;
-    return tt_fail(error, reason.status, "%s: the %s buffer %s", tt_arguments_name(a).text, which,
-                   reason.text);
+    return tt_fail_call(error, reason.status, a, "the %s buffer %s", which, reason.text);
 }
 
 static tutti_status check_on_device(const tutti_comm *comm, const tt_arguments *a,
                                     const tt_buffers *buffers, tt_error *error)
 {
     if (tt_collectives[a->collective].reduces && comm->device->lacks >> a->dtype & 1)
-        return tt_fail(error, TUTTI_ERR_UNSUPPORTED,
-                       "%s: the %s device of rank %d cannot reduce %s%s", tt_arguments_name(a).text,
-                       comm->device->ops->name, comm->rank, tt_dtypes[a->dtype].name,
-                       comm->settings.reproducible ? " with reproducible bits" : "");
+        return tt_fail_call(error, TUTTI_ERR_UNSUPPORTED, a,
+                            "the %s device of rank %d cannot reduce %s%s", comm->device->ops->name,
+                            comm->rank, tt_dtypes[a->dtype].name,
+                            comm->selector.reproducible ? " with reproducible bits" : "");
     TT_TRY(check_owner(comm, a, buffers->in, "send", error));
     return check_owner(comm, a, buffers->out, "recv", error);
 }
@@ -111,9 +103,10 @@ static inline tutti_status measure_buffers(const tutti_comm *comm, const tt_argu
 static inline tutti_status find_plan(tt_operation *operation, const tt_plan_key *key,
                                      size_t block_bytes, tt_error *error)
 {
-    tt_cached_plan *plan = tt_plans_find(&operation->comm->plans, key);
+    tt_plans *plans = &operation->comm->calls->plans;
+    tt_cached_plan *plan = tt_plans_find(plans, key);
     if (TT_UNLIKELY(!plan))
-        TT_TRY(tt_plans_add(operation->comm, key, &plan, error));
+        TT_TRY(tt_plans_add(plans, operation->comm, key, &plan, error));
     operation->plan = plan;
     operation->call.tiling = tt_tiling_make(&plan->plan->schedule, block_bytes,
                                             tt_halved(plan->chunk_limit, key->choice.halvings));
@@ -131,7 +124,7 @@ static tt_recipe *recipe_for(tutti_comm *comm, const tt_arguments *a)
 {
     uint64_t mixed = ((a->count << 20) + (uint64_t)a->root * TT_COLLECTIVES + a->collective) *
                      UINT64_C(0x9e3779b97f4a7c15);
-    return &comm->plans.recipes[mixed >> 58];
+    return &comm->calls->plans.recipes[mixed >> 58];
 }
 
 static tutti_status add_extras(tt_call *call, size_t nblocks, const tt_factor *factor,
@@ -148,19 +141,12 @@ static tutti_status add_extras(tt_call *call, size_t nblocks, const tt_factor *f
     return TUTTI_OK;
 }
 
-/* Links would copy anything smaller, so its alias is not worth an allocation. */
-enum { MIN_ALIASED_BYTES = 1024 };
-
-static bool has_alias(const tutti_comm *comm, tt_range buffer)
+/* Two hosts need no plan, unless the user has chosen one. */
+static bool is_transfer(const tutti_comm *comm, const tt_arguments *a)
 {
-    return buffer.bytes >= MIN_ALIASED_BYTES &&
-           tt_comm_alias(comm, buffer.address, buffer.bytes).bytes > 0;
-}
-
-static inline bool is_registered(const tutti_comm *comm, const tt_buffers *buffers)
-{
-    return TT_UNLIKELY(comm->registrations.count) &&
-           (has_alias(comm, buffers->in) || has_alias(comm, buffers->out));
+    return tt_collective_is_paired(a->collective) && tt_comm_is_on_host(comm) &&
+           tt_comm_peer(comm, a->root)->on_host && !comm->selector.forced.algorithm[TT_SEND] &&
+           !comm->selector.forced.algorithm[TT_RECV];
 }
 
 static inline tutti_status plan_call(tt_operation *operation, const tt_arguments *a,
@@ -172,40 +158,38 @@ static inline tutti_status plan_call(tt_operation *operation, const tt_arguments
                      : measure_buffers(comm, a, &buffers, error));
     TT_TRY(check_buffer(comm, a, buffers.in, "send", error));
     TT_TRY(check_buffer(comm, a, buffers.out, "recv", error));
-    bool on_device = comm->device != comm->host && !comm->calls_on_host;
+    bool on_device = !tt_comm_is_on_host(comm) && !comm->calls->on_host;
     if (on_device)
         TT_TRY(check_on_device(comm, a, &buffers, error));
     if (!a->uneven)
         TT_TRY(check_overlap(a, &buffers, (size_t)comm->rank, error));
     operation->call.streaming =
-        !buffers.in_place && buffers.in.bytes + buffers.out.bytes > comm->cacheable_bytes;
+        !buffers.in_place && buffers.in.bytes + buffers.out.bytes > comm->context->cacheable_bytes;
     tt_plan_key key = {.collective = a->collective,
                        .root = a->root,
                        .in_place = buffers.in_place,
-                       .on_host = comm->device != comm->host && !on_device};
-    if (!operation->call.extras && is_registered(comm, &buffers))
-        TT_TRY(add_extras(&operation->call, 0, NULL, error));
-    tt_call_extras *extras = operation->call.extras;
-    if (TT_UNLIKELY(extras)) {
-        extras->aliases[0] = tt_comm_alias(comm, buffers.in.address, buffers.in.bytes);
-        extras->aliases[1] = tt_comm_alias(comm, buffers.out.address, buffers.out.bytes);
-        /* A lone rank's schedule in place has no step to multiply in. */
+                       .on_host = !tt_comm_is_on_host(comm) && !on_device};
+    const tt_call_extras *extras = operation->call.extras;
+    /* A lone rank's schedule in place has no step to multiply in. */
+    if (TT_UNLIKELY(extras))
         key.in_place &= !extras->premultiplied || comm->nranks > 1;
-    }
     bool takes_part = buffers.block_bytes || tt_collective_is_paired(a->collective) ||
                       a->collective == TT_BARRIER || (extras && extras->pairwise);
     operation->stage = takes_part ? TT_QUEUED : TT_OVER;
-    if (!takes_part || (tt_collective_is_paired(a->collective) && a->root == comm->rank))
+    if (tt_collective_is_paired(a->collective) && a->root == comm->rank)
+        operation->stage = TT_UNPAIRED;
+    if (operation->stage != TT_QUEUED)
         return TUTTI_OK;
     /* A schedule file or plug-in may not serve the library's own call. */
-    if (TT_UNLIKELY(comm->calls_on_host) && comm->selector.forced.algorithm[a->collective]) {
+    if (TT_UNLIKELY(comm->calls->on_host) && comm->selector.forced.algorithm[a->collective]) {
         key.choice = (tt_choice){.algorithm = &tt_ring, .channels = 1};
         return find_plan(operation, &key, buffers.block_bytes, error);
     }
     tt_query query = {a->collective, buffers.known_bytes, a->uneven != NULL};
-    TT_TRY(tt_operation_plan(operation, &key, query, buffers.block_bytes, error));
+    if (!is_transfer(comm, a))
+        TT_TRY(tt_operation_plan(operation, &key, query, buffers.block_bytes, error));
     /* A recipe would skip the device's checks. */
-    if (!extras && comm->device == comm->host)
+    if (!extras && tt_comm_is_on_host(comm))
         *recipe_for(comm, a) =
             (tt_recipe){operation->plan,  a->count,          a->collective,    a->root,
                         buffers.in.bytes, buffers.out.bytes, operation->turns, operation->call};
@@ -219,9 +203,9 @@ prepare_anew(tt_operation *operation, tutti_comm *comm, const tt_arguments *a, t
         TT_UNLIKELY((unsigned)a->op >= TT_OPS) ? tt_comm_factor(comm, a->op) : NULL;
     TT_TRY(check_scalars(comm, a, factor, error));
     operation->plan = NULL;
-    operation->turns = !tt_collective_is_paired(a->collective) ? &comm->collectives
-                       : a->collective == TT_SEND              ? &comm->remotes[a->root].sends
-                                                               : &comm->remotes[a->root].receives;
+    operation->turns = tt_collective_is_paired(a->collective)
+                           ? &comm->calls->transfers[2 * a->root + (a->collective == TT_RECV)]
+                           : &comm->calls->collectives;
     tt_call *call = &operation->call;
     call->signature =
         tt_signature_make(a->collective, a->count, a->dtype, factor ? TT_MULSUM : a->op, a->root);
@@ -243,9 +227,9 @@ tutti_status tt_operation_prepare(tt_operation *operation, tutti_comm *comm, con
 {
     operation->comm = comm;
     operation->collective = a->collective;
-    operation->failed = operation->ends_phase = false;
+    operation->failed = operation->holds = operation->ends_phase = false;
     const tt_recipe *recipe = recipe_for(comm, a);
-    if (!recipe->plan || recipe->count != a->count || recipe->collective != a->collective ||
+    if (!recipe->turns || recipe->count != a->count || recipe->collective != a->collective ||
         recipe->root != a->root || recipe->call.dtype != a->dtype || recipe->call.op != a->op ||
         a->uneven)
         return prepare_anew(operation, comm, a, error);
@@ -255,7 +239,7 @@ tutti_status tt_operation_prepare(tt_operation *operation, tutti_comm *comm, con
     TT_TRY(check_buffer(comm, a, buffers.in, "send", error));
     TT_TRY(check_buffer(comm, a, buffers.out, "recv", error));
     TT_TRY(check_overlap(a, &buffers, (size_t)comm->rank, error));
-    if (buffers.in_place != recipe->plan->key.in_place || is_registered(comm, &buffers))
+    if (recipe->plan && buffers.in_place != recipe->plan->key.in_place)
         return prepare_anew(operation, comm, a, error);
     operation->plan = recipe->plan;
     operation->turns = recipe->turns;
@@ -283,5 +267,65 @@ tutti_status tt_operation_pair(tt_operation *send, tt_operation *receive, tt_err
                        .collective = TT_BROADCAST,
                        .in_place = buffers.in_place,
                        .alone = true};
-    return find_plan(receive, &key, bytes, error);
+    TT_TRY(find_plan(receive, &key, bytes, error));
+    receive->plan->holders++;
+    receive->stage = TT_QUEUED;
+    return TUTTI_OK;
+}
+
+static tutti_status find_link(void *context, tt_link_name name, tt_link **link, tt_error *error)
+{
+    const tutti_comm *comm = context;
+    return tt_comm_connect_link(comm, comm->links, name.peer, name.channel, link, error);
+}
+
+static tutti_status equip(tt_operation *operation, tt_error *error)
+{
+    tutti_comm *comm = operation->comm;
+    tt_cached_plan *plan = operation->plan;
+    if (!plan) {
+        int peer = (int)(operation->turns - comm->calls->transfers) / 2;
+        return find_link(comm, (tt_link_name){peer, TT_P2P_CHANNEL}, &operation->turns->link,
+                         error);
+    }
+    if (!plan->bound)
+        TT_TRY(tt_plan_bind(plan->plan, find_link, comm, error));
+    plan->bound = true;
+    size_t bytes = tt_call_scratch_bytes(&operation->call);
+    tt_workspace *scratch = tt_operation_scratch(operation);
+    if (bytes <= scratch->bytes)
+        return TUTTI_OK;
+    return tt_workspace_grow(scratch, &comm->claims, plan->plan->device,
+                             (size_t)1 << tt_log2_up(bytes), false, error);
+}
+
+bool tt_operation_equip(tt_operation *operation)
+{
+    tt_error error;
+    if (equip(operation, &error) == TUTTI_OK)
+        return true;
+    tt_comm_fail(operation->comm, &error);
+    return false;
+}
+
+bool tt_operation_uses(const tt_operation *operation, const void *memory, size_t bytes)
+{
+    const tt_fused *fused = tt_operation_fused(operation);
+    const void *buffers[] = {operation->call.input, operation->call.output,
+                             fused ? fused->given.b : NULL, fused ? fused->given.bias : NULL};
+    bool uses = false;
+    for (size_t i = 0; i < TT_LENGTH(buffers); i++)
+        uses |= (uintptr_t)buffers[i] - (uintptr_t)memory < bytes;
+    return uses;
+}
+
+void tt_operations_break_off(const tt_operation *first, const tt_operation *rest,
+                             const tt_operation *end)
+{
+    while (first < rest && !tt_comm_failed(first->comm))
+        first++;
+    for (const tt_operation *later = rest; first < rest && later < end; later++) {
+        tt_comm_fail_after(later->comm, &first->comm->failure);
+        tt_comm_has_announced(later->comm, true);
+    }
 }

@@ -1,46 +1,40 @@
 /* One call on its way from its arguments to its end. */
 #pragma once
 
-#include "comm/comm.h"
+#include "call/arguments.h"
+#include "call/calls.h"
+#include "fault/history.h"
+#include "messages/transfer.h"
 
-/* One buffer of a call with per-rank counts. */
-typedef struct tt_counts {
-    const size_t *counts, *offsets; /* for a buffer with a block a rank; NULL offsets pack them */
-    size_t count;                   /* for one with this rank's block alone */
-} tt_counts;
-
-typedef struct tt_arguments {
-    tt_collective collective;
-    const void *send;
-    void *recv;
-    size_t count;
-    tutti_dtype dtype;
-    tutti_op op;             /* TUTTI_SUM where the call has none */
-    int root;                /* or the peer; 0 where the call has neither */
-    const tt_counts *uneven; /* NULL, or those of `send` and `recv`, in place of `count` */
-} tt_arguments;
-
-/* A fused call is multiplying between the collectives of its panels. */
-typedef enum tt_stage { TT_QUEUED, TT_RUNNING, TT_OVER, TT_MULTIPLYING } tt_stage;
+typedef enum tt_stage {
+    TT_UNPAIRED, /* a send or receive with oneself, until its group ends */
+    TT_QUEUED,
+    TT_RUNNING,
+    TT_MULTIPLYING, /* a fused call, between the collectives of its panels */
+    TT_BROKEN,      /* it has met a fault, for which the communicator is about to fail */
+    TT_OVER,
+} tt_stage;
 
 typedef struct tt_operation {
-    struct tt_operation *next; /* in its batch */
+    struct tt_operation *next, *right; /* in its batch */
     tutti_comm *comm;
-    tt_cached_plan *plan; /* NULL for a send or receive with oneself, until it is paired */
+    tt_cached_plan *plan; /* NULL for a send or receive between two hosts, which is a transfer */
     tt_turns *turns;
     uint64_t turn;
     tt_stage stage;
     tt_collective collective;
     bool failed;
+    bool holds;           /* it has a hold on its plan, and owns its call's extras */
     bool ends_phase;      /* later operations of its graph wait for it and those before */
     tutti_stream *stream; /* NULL for a blocking call */
     struct tt_job *job;   /* once it is in a stream */
-    struct tt_operation *older, *newer; /* among those that its communicator has queued */
-    tt_call call;                       /* owns `extras` */
+    tt_dlist node;        /* among those that its communicator has queued */
+    tt_call call;
+    tt_transfer transfer;
 } tt_operation;
 
 /* Checks the arguments and finds a plan. Touches no buffer and no link. An operation that has
- * nothing to do comes back as TT_OVER, and like a refused one owns nothing. */
+ * nothing to do comes back as TT_OVER, and like a refused one has no extras to free. */
 tutti_status tt_operation_prepare(tt_operation *operation, tutti_comm *comm,
                                   const tt_arguments *arguments, tt_error *error);
 
@@ -51,57 +45,72 @@ tutti_status tt_operation_plan(tt_operation *operation, tt_plan_key *key, tt_que
 /* Turns a receive from oneself into a copy of its send, which is then over. */
 tutti_status tt_operation_pair(tt_operation *send, tt_operation *receive, tt_error *error);
 
-/* An operation that outlives its call holds its plan, and is disposed of in the end. */
-static inline void tt_operation_dispose(const tt_operation *operation)
+/* For the executor: binds its links and finds its scratch, which the first start does otherwise. A
+ * failure sticks to the communicator. */
+bool tt_operation_equip(tt_operation *operation);
+
+static inline tt_workspace *tt_operation_scratch(const tt_operation *operation)
 {
+    tt_calls *calls = operation->comm->calls;
+    return operation->plan->key.on_host ? &calls->host_scratch : &calls->scratch;
+}
+
+static inline bool tt_operation_is_equipped(const tt_operation *operation)
+{
+    return operation->plan->bound &&
+           tt_call_scratch_bytes(&operation->call) <= tt_operation_scratch(operation)->bytes;
+}
+
+/* Numbers it if it is a collective, and keeps it for dumps and for peers that ask. */
+static inline void tt_operation_record(tt_operation *operation, tt_call *call)
+{
+    tutti_comm *comm = operation->comm;
+    bool receiving = operation->collective == TT_RECV;
+    if (operation->turns == &comm->calls->collectives)
+        tt_history_add_call(&comm->history, &operation->call.signature);
+    else
+        tt_history_add_transfer(&comm->history, call->signature,
+                                (int)(operation->turns - comm->calls->transfers) / 2, receiving);
+    call->signature = operation->call.signature;
+    tt_log(comm, TT_LOG_TRACE, "%s", tt_signature_describe(call->signature, receiving).text);
+    operation->stage = TT_RUNNING;
+    comm->calls->watch.moved = true;
+}
+
+/* Starts its plan on its own call, or on one of its panels. */
+static inline void tt_operation_begin(tt_operation *operation, tt_call *call)
+{
+    tt_operation_record(operation, call);
+    call->scratch = tt_operation_scratch(operation)->memory;
+    tt_plan_start(operation->plan->plan, call);
+}
+
+/* An operation that outlives its call holds its plan, and is disposed of in the end. */
+static inline void tt_operation_hold(tt_operation *operation)
+{
+    operation->holds = true;
     if (operation->plan)
+        operation->plan->holders++;
+}
+
+static inline void tt_operation_dispose(tt_operation *operation)
+{
+    if (operation->holds && operation->plan)
         operation->plan->holders--;
-    free(operation->call.extras);
+    if (operation->holds && operation->call.extras)
+        free(operation->call.extras);
+    operation->holds = false;
 }
 
 /* NULL unless it is a fused matmul. */
-static inline const struct tt_fused *tt_operation_fused(const tt_operation *operation)
+static inline const tt_fused *tt_operation_fused(const tt_operation *operation)
 {
     return TT_UNLIKELY(operation->call.extras) ? operation->call.extras->fused : NULL;
 }
 
-/* fused.c: for the buffers that a plain call lacks. */
-bool tt_fused_uses(const struct tt_fused *fused, const void *memory, size_t bytes);
-
 /* Whether one of its buffers starts in these bytes. */
-static inline bool tt_operation_uses(const tt_operation *operation, const void *memory,
-                                     size_t bytes)
-{
-    const struct tt_fused *fused = tt_operation_fused(operation);
-    return (uintptr_t)operation->call.input - (uintptr_t)memory < bytes ||
-           (uintptr_t)operation->call.output - (uintptr_t)memory < bytes ||
-           (fused && tt_fused_uses(fused, memory, bytes));
-}
+bool tt_operation_uses(const tt_operation *operation, const void *memory, size_t bytes);
 
-/* A call's name, as its user knows it. */
-typedef struct tt_call_name {
-    char text[24];
-} tt_call_name;
-
-tt_call_name tt_arguments_name(const tt_arguments *arguments);
-
-#define tt_refuse_call(error, arguments, format, ...)                                              \
-    tt_fail(error, TUTTI_ERR_ARGUMENT, "%s: " format, tt_arguments_name(arguments).text,           \
-            __VA_ARGS__)
-
-typedef struct tt_range {
-    uintptr_t address;
-    size_t bytes;
-} tt_range;
-
-/* What the checked buffers of a call come to. */
-typedef struct tt_buffers {
-    tt_range in, out;   /* from the first byte that is used to the last */
-    size_t block_bytes; /* of the largest block */
-    size_t known_bytes; /* of the larger buffer if all ranks know it, else 0 */
-    bool in_place;
-} tt_buffers;
-
-/* uneven.c: checks per-rank counts, and fills in the call's extras and signature. */
-tutti_status tt_uneven_prepare(tt_call *call, const tutti_comm *comm, const tt_arguments *arguments,
-                               tt_buffers *buffers, tt_error *error);
+/* If one from `first` to before `rest` has failed, those from there to `end` must too. */
+void tt_operations_break_off(const tt_operation *first, const tt_operation *rest,
+                             const tt_operation *end);

@@ -1,4 +1,4 @@
-#include "comm/comm.h"
+#include "call/plans.h"
 
 #include <string.h>
 
@@ -43,20 +43,19 @@ static tutti_status build(tutti_comm *comm, tt_cached_plan *entry, tt_error *err
     entry->chunk_limit = tt_chunk_limit(comm->selector.message_bytes, schedule.widest);
     tt_log(comm, TT_LOG_TRACE, "plans %s by %s: %u steps", tt_collectives[key->collective].name,
            key->choice.algorithm->name, schedule.nsteps);
-    entry->scratch = key->on_host ? &comm->host_scratch : &comm->scratch;
     if (entry->chunk_limit > 0)
-        return tt_plan_create(&entry->plan, &schedule, key->on_host ? comm->host : comm->device,
-                              &comm->pool, error);
+        return tt_plan_create(&entry->plan, &schedule,
+                              key->on_host ? comm->context->host : comm->device, &comm->links->pool,
+                              error);
     tt_schedule_free(&schedule);
     return tt_fail(error, TUTTI_ERR_UNSUPPORTED,
                    "algorithm %s cannot serve this %s on %d ranks: its messages are too wide",
                    key->choice.algorithm->name, tt_collectives[key->collective].name, comm->nranks);
 }
 
-tutti_status tt_plans_add(tutti_comm *comm, const tt_plan_key *key, tt_cached_plan **added,
-                          tt_error *error)
+tutti_status tt_plans_add(tt_plans *plans, tutti_comm *comm, const tt_plan_key *key,
+                          tt_cached_plan **added, tt_error *error)
 {
-    tt_plans *plans = &comm->plans;
     if (plans->weight > MAX_WEIGHT)
         drop(plans, false);
     tt_cached_plan *entry = calloc(1, sizeof *entry);

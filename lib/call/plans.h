@@ -1,10 +1,8 @@
 /* A communicator's plans, bounded in size and keyed on nothing that a buffer or a count decides. */
 #pragma once
 
+#include "comm/comm.h"
 #include "engine/plan.h"
-#include "select/select.h"
-
-#include <stdatomic.h>
 
 typedef struct tt_plan_key {
     tt_choice choice;
@@ -15,16 +13,10 @@ typedef struct tt_plan_key {
     bool on_host; /* although the communicator has another device */
 } tt_plan_key;
 
-typedef struct tt_workspace {
-    void *memory;
-    size_t bytes;
-} tt_workspace;
-
 typedef struct tt_cached_plan {
     tt_plan_key key;
     tt_plan *plan;
-    size_t chunk_limit;    /* the most bytes of a chunk that its messages hold */
-    tt_workspace *scratch; /* the communicator's, on the plan's device */
+    size_t chunk_limit; /* the most bytes of a chunk that its messages hold */
     bool bound;
     _Atomic unsigned holders; /* calls that are queued with it */
     struct tt_cached_plan *next;
@@ -32,12 +24,12 @@ typedef struct tt_cached_plan {
 
 /* What a recent call came to, for the next that differs only in its addresses. */
 typedef struct tt_recipe {
-    tt_cached_plan *plan; /* NULL in an empty entry */
+    tt_cached_plan *plan; /* NULL for a transfer */
     size_t count;
     tt_collective collective;
     int root;
     size_t in_bytes, out_bytes;
-    struct tt_turns *turns;
+    struct tt_turns *turns; /* NULL in an empty entry */
     tt_call call;
 } tt_recipe;
 
@@ -67,6 +59,6 @@ static inline tt_cached_plan *tt_plans_find(tt_plans *plans, const tt_plan_key *
 }
 
 /* Builds a plan that is not there. To make room, it may drop any plan that has no holders. */
-tutti_status tt_plans_add(tutti_comm *comm, const tt_plan_key *key, tt_cached_plan **entry,
-                          tt_error *error);
+tutti_status tt_plans_add(tt_plans *plans, tutti_comm *comm, const tt_plan_key *key,
+                          tt_cached_plan **entry, tt_error *error);
 void tt_plans_destroy(tt_plans *plans);

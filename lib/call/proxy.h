@@ -1,13 +1,29 @@
-/* A communicator's thread for a device that runs its own kernels. It moves messages between the
- * device's relays and the transports, has the watch look at a kernel that stalls, and ends the
- * kernel once the communicator has failed. It knows no schedule, and learns all from memory, so it
- * also serves kernels that a graph replays. */
+/* The host's side of a device that runs its own kernels, as a task of the progress thread. It moves
+ * messages between the device's relays and the links, has the watch look at a kernel that stalls,
+ * and ends the kernel once the communicator has failed. It knows no schedule, and learns all from
+ * memory, so it also serves kernels that a graph replays. */
 #pragma once
 
-#include "comm/comm.h"
+#include "call/runner.h"
 
-tutti_status tt_proxy_start(tutti_comm *comm, tt_error *error);
+typedef struct tt_proxy {
+    /* The user's, for the group that is being launched. */
+    const struct tt_operation *leader;
+    TT_VECTOR(tt_kernel_call) calls;
+
+    _Atomic bool stopping, dozing, roused;
+    _Atomic bool retired;     /* the progress thread has let go */
+    double active;            /* when it was last seen to have moved */
+    uint64_t position, looks; /* of the stall that was last watched */
+} tt_proxy;
+
 /* After a launch. */
 void tt_proxy_rouse(tutti_comm *comm);
-/* Waits for all that was launched first. Does nothing if there is no proxy. */
+
+/* As in tt_runner. */
+tutti_status tt_proxy_start(tutti_comm *comm, tt_error *error);
 void tt_proxy_stop(tutti_comm *comm);
+tt_progress tt_proxy_advance(tt_batch *batch);
+double tt_proxy_stalled(tt_batch *batch, double now, bool *awaits_links);
+void tt_proxy_abort(tt_batch *batch);
+void tt_proxy_retire(tt_batch *batch);

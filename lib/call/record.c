@@ -1,7 +1,6 @@
 #include "call/record.h"
 
 #include "base/element.h"
-#include "launch/launcher.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -56,58 +55,53 @@ static void write_compute(recorder *r, double began)
         write_line(r, "- {compute: %lld ns}\n", TT_MIN(ns, LONGEST_NS - 1));
 }
 
-/* A split says whose child it is. Otherwise a launcher knows the rank, unless it started fewer
- * processes than there are ranks. Otherwise a process with one rank is still that rank. */
-static int rank_in_job(const tutti_comm *comm)
+/* A launcher knows the rank. Otherwise a process with one rank is still that rank. */
+static int rank_in_job(const tutti_comm *comm, int launched_as)
 {
-    tt_launch launch;
-    if (comm->settings.recorder)
-        return comm->settings.recorder->rank;
-    if (tt_launch_read(&launch, &(tt_error){0}) == TUTTI_OK && launch.nranks >= comm->nranks)
-        return launch.rank;
+    if (launched_as >= 0)
+        return launched_as;
     bool alone = recorders && !recorders->next && recorders->forks == tt_forks;
-    return alone && recorders->first_group != comm->recorded_as ? recorders->rank : comm->rank;
+    bool same_group = alone && recorders->first_group == comm->calls->recorded_as;
+    return alone && !same_group ? recorders->rank : comm->rank;
 }
 
-static tutti_status find_recorder(tutti_comm *comm, const char *folder, tt_error *error)
+static tutti_status find_recorder(tutti_comm *comm, int rank, const char *folder, tt_error *error)
 {
-    int rank = rank_in_job(comm);
-    for (comm->recorder = recorders; comm->recorder; comm->recorder = comm->recorder->next)
-        if (comm->recorder->rank == rank && comm->recorder->forks == tt_forks)
+    recorder **r = &comm->context->recorder;
+    for (*r = recorders; *r; *r = (*r)->next)
+        if ((*r)->rank == rank && (*r)->forks == tt_forks)
             return TUTTI_OK;
     char path[PATH_MAX] = "";
     tt_append(path, sizeof path, "%s/rank-%d.yaml", folder, rank);
     FILE *file = mkdir(folder, 0777) == 0 || errno == EEXIST ? fopen(path, "we") : NULL;
     if (!file)
         return tt_fail_errno(error, "TUTTI_RECORD: cannot write %.300s", path);
-    if (!(comm->recorder = malloc(sizeof(recorder)))) {
+    if (!(*r = malloc(sizeof(recorder)))) {
         fclose(file);
         return tt_fail_memory(error);
     }
-    *comm->recorder = (recorder){recorders, rank, tt_forks, comm->recorded_as, .file = file};
-    recorders = comm->recorder;
+    **r = (recorder){recorders, rank, tt_forks, comm->calls->recorded_as, .file = file};
+    recorders = *r;
     write_line(recorders, "version: 1\nsteps:\n");
     return TUTTI_OK;
 }
 
-tutti_status tt_record_join(tutti_comm *comm, tt_error *error)
+tutti_status tt_record_join(tutti_comm *comm, int launched_as, tt_error *error)
 {
     const char *folder = tt_setting("TUTTI_RECORD");
     if (!folder)
         return TUTTI_OK;
-    /* All ranks know these, and no other communicator has the same. */
-    uint64_t hash = TT_HASH_SEED;
-    for (int rank = 0; rank < comm->nranks; rank++)
-        hash = tt_hash(hash, &comm->remotes[rank].contact, sizeof(tt_contact));
-    comm->recorded_as = (uint32_t)(hash >> 32);
+    /* The children of one split have one key, but not one first member. */
+    comm->calls->recorded_as =
+        (uint32_t)tt_sign(comm->key, &comm->members->peer, sizeof comm->members->peer);
     pthread_mutex_lock(&lock);
-    tutti_status status = find_recorder(comm, folder, error);
-    recorder *r = comm->settings.recorder = comm->recorder;
-    if (status == TUTTI_OK) {
-        /* A lone rank's one address may have been another's before. */
-        comm->recorded_as += comm->nranks == 1 ? (uint32_t)r->rank : 0;
-        write_line(r, "- {join: c%08x, size: %d, place: %d}\n", comm->recorded_as, comm->nranks,
-                   comm->rank);
+    tutti_status status = comm->context->recorder
+                              ? TUTTI_OK
+                              : find_recorder(comm, rank_in_job(comm, launched_as), folder, error);
+    if ((comm->recorded = status == TUTTI_OK)) {
+        recorder *r = comm->context->recorder;
+        write_line(r, "- {join: c%08x, size: %d, place: %d}\n", comm->calls->recorded_as,
+                   comm->nranks, comm->rank);
         r->left = 0; /* setting up is not compute */
     }
     pthread_mutex_unlock(&lock);
@@ -136,11 +130,11 @@ static size_t count_elements(const tutti_comm *comm, const tt_arguments *a)
 static void write_call(tutti_comm *comm, const char *what, const char *more, bool in_stream,
                        bool in_group, const void *thread, double began)
 {
-    recorder *r = comm->recorder;
-    comm->awaits_group_end |= in_group && !in_stream;
+    recorder *r = comm->context->recorder;
+    comm->calls->awaits_group_end |= in_group && !in_stream;
     pthread_mutex_lock(&lock);
     write_compute(r, began);
-    write_line(r, "- {%s, group: c%08x%s}\n", what, comm->recorded_as, more);
+    write_line(r, "- {%s, group: c%08x%s}\n", what, comm->calls->recorded_as, more);
     r->queuer = in_stream ? thread : r->queuer;
     r->left = tt_now();
     pthread_mutex_unlock(&lock);
@@ -178,13 +172,13 @@ void tt_record_fused(tutti_comm *comm, const tt_shape *s, bool in_stream, bool i
 
 void tt_record_group_end(tutti_comm *comm, double began)
 {
-    if (!comm->awaits_group_end)
+    if (!comm->calls->awaits_group_end)
         return;
-    comm->awaits_group_end = false;
+    comm->calls->awaits_group_end = false;
     pthread_mutex_lock(&lock);
-    write_compute(comm->recorder, began);
-    write_line(comm->recorder, "- {wait: c%08x}\n", comm->recorded_as);
-    comm->recorder->left = tt_now();
+    write_compute(comm->context->recorder, began);
+    write_line(comm->context->recorder, "- {wait: c%08x}\n", comm->calls->recorded_as);
+    comm->context->recorder->left = tt_now();
     pthread_mutex_unlock(&lock);
 }
 

@@ -4,8 +4,9 @@
 
 #include "call/operation.h"
 
-/* Gives a new communicator its recorder, if the setting is on. */
-tutti_status tt_record_join(tutti_comm *comm, tt_error *error);
+/* Records a new communicator from now on, if the setting is on. `launched_as` is the rank that a
+ * launcher gave this process, or -1. */
+tutti_status tt_record_join(tutti_comm *comm, int launched_as, tt_error *error);
 
 /* `thread` is any address that is the calling thread's own. */
 void tt_record_call(tutti_comm *comm, const tt_arguments *arguments, bool in_stream, bool in_group,

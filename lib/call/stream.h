@@ -1,5 +1,5 @@
-/* A host stream is a queue of jobs. The job at its head hands its operations to their
- * communicators' workers, phase by phase, and whichever worker ends a phase starts the next. */
+/* A host stream is a queue of jobs. The job at its head hands its operations to the progress
+ * threads, phase by phase, and whichever thread ends a phase starts the next. */
 #pragma once
 
 #include "call/operation.h"
@@ -7,7 +7,6 @@
 typedef struct tt_job {
     struct tt_job *next;
     tutti_stream *stream;
-    tutti_stream *entered; /* until it is submitted, what stands for `stream` if that is foreign */
     void (*retire)(struct tt_job *job); /* once it is over */
     void *context;
     tutti_callback *callback; /* in place of operations; it gets `context` */
@@ -21,24 +20,24 @@ struct tutti_stream {
     tt_job *head, *tail;
     tt_error error;  /* the first since the last wait */
     tt_fence *fence; /* set if it stands for a place in a device's stream */
+    tt_work resume;  /* at a callback, on a helper */
 };
 
 #define TT_STREAM_INIT                                                                             \
     ((tutti_stream){.lock = PTHREAD_MUTEX_INITIALIZER, .drained = PTHREAD_COND_INITIALIZER})
 
-/* Room for `count` operations. Retiring it disposes of them and frees it. NULL without memory. */
+/* Room for `count` operations. Retiring it frees it. NULL without memory. */
 tt_job *tt_job_create(size_t count);
-/* Copies an operation into the job, where it takes its turn. Its worker must have started. */
-void tt_job_add(tt_job *job, const tt_operation *operation);
 
-/* A stream for one job with operations, which runs at the present end of a device's stream. It
- * frees itself after that job, or in tt_stream_leave if it gets none. */
-tutti_status tt_stream_enter(tutti_stream **stream, tt_device *device, void *foreign,
-                             tt_error *error);
-void tt_stream_leave(tutti_stream *stream);
+/* These two queue operations whose progress threads have started, and wait for those that have no
+ * stream. The first takes over those that `picks` says, each for its own stream. The second retires
+ * the job if it fails. */
+tutti_status tt_streams_queue(tt_operation *operations, size_t count,
+                              bool (*picks)(const tt_operation *operation), tt_error *error);
+tutti_status tt_job_queue(tt_job *job, void *stream, tt_error *error);
 
 void tt_stream_submit(tutti_stream *stream, tt_job *job);
-/* By a worker, for an operation that is over. */
+/* By a progress thread, for an operation that is over. */
 void tt_stream_finish(tt_operation *operation);
 
 /* Sets `*drained`, after waiting for that if asked. A drained stream hands over its error. */

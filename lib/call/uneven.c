@@ -1,6 +1,6 @@
-/* Turns per-rank counts into a table of blocks. */
+#include "call/uneven.h"
+
 #include "base/element.h"
-#include "call/operation.h"
 #include "fault/signature.h"
 
 static const char *const buffer_names[2] = {"send", "recv"};

@@ -4,6 +4,7 @@
 #include "load/forced.h"
 #include "load/tuning.h"
 
+#include <locale.h>
 #include <math.h>
 #include <string.h>
 #include <strings.h>
@@ -91,33 +92,20 @@ static tutti_status read_transport(tt_settings *settings, const char *given, tt_
     return TUTTI_OK;
 }
 
-/* Not strtod, whose decimal point depends on the program's locale. NaN for anything else. */
-static double parse_decimal(const char *text)
+/* In the C locale, since the program's may have a decimal comma. NaN for anything else. */
+static double read_number(const char *text)
 {
-    double value = 0, scale = 1;
-    size_t whole = strspn(text, "0123456789");
-    const char *end = text + whole;
-    end += *end == '.' ? 1 + strspn(end + 1, "0123456789") : 0;
-    for (const char *digit = text; digit < end; digit++) {
-        if (*digit != '.') {
-            value = 10 * value + (*digit - '0');
-            scale *= digit > text + whole ? 10 : 1;
-        }
-    }
-    if (*end == 'e' || *end == 'E') {
-        char *rest;
-        long exponent = strtol(end + 1, &rest, 10);
-        for (long i = 0; i < TT_MIN(labs(exponent), 300); i++)
-            scale *= exponent < 0 ? 10 : 0.1;
-        end = rest > end + 1 ? rest : end;
-    }
-    return *end == '\0' ? value / scale : NAN;
+    locale_t plain = newlocale(LC_ALL_MASK, "C", NULL);
+    char *end;
+    double value = strtod_l(text, &end, plain);
+    freelocale(plain);
+    return *end == '\0' ? value : NAN;
 }
 
 static tutti_status read_timeout(tt_settings *settings, double given, tt_error *error)
 {
     const char *text = tt_setting("TUTTI_TIMEOUT");
-    settings->timeout = given != 0 ? given : text ? parse_decimal(text) : DEFAULT_TIMEOUT;
+    settings->timeout = given != 0 ? given : text ? read_number(text) : DEFAULT_TIMEOUT;
     if (settings->timeout > 0 && isfinite(settings->timeout))
         return TUTTI_OK;
     if (given != 0)
@@ -151,12 +139,12 @@ static tutti_status read_reproducible(tt_settings *settings, int given, tt_error
     return tt_fail(error, TUTTI_ERR_ARGUMENT, "TUTTI_REPRODUCIBLE: \"%.100s\" is not 0 or 1", text);
 }
 
-/* A file's path is made absolute, since a split reads it again. Other names stay as they are. */
+/* A file's path is made absolute, since a nonblocking init reads it later. Other names stay as they
+ * are. */
 static tutti_status read_topology(tt_settings *settings, const char *given, tt_error *error)
 {
     const char *source = given ? "config.topology" : "TUTTI_TOPOLOGY";
     const char *name = given ? given : tt_setting(source);
-    settings->seat = -1;
     if (!name || !*name)
         return TUTTI_OK;
     char *path = realpath(name, NULL);

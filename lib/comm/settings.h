@@ -16,9 +16,7 @@ typedef struct tt_settings {
     const tt_tuning *tuning; /* or NULL */
     bool reproducible, nonblocking;
     char topology[1024]; /* as for tt_topology_load, or empty */
-    int seat; /* this rank's device in that file, which a split inherits; -1 for its rank */
     tt_log_level log_level;
-    struct tt_recorder *recorder; /* which a split inherits too; NULL at first */
 } tt_settings;
 
 /* `config` may be NULL. */

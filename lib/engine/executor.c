@@ -1,5 +1,5 @@
-/* Runs a plan: every lane repeats its steps tile by tile. This is the hot path. It allocates
- * nothing, takes no lock and makes no system call of its own. */
+/* Runs a plan: every lane repeats its steps tile by tile. This is the hot path. Once its pool
+ * has grown it allocates nothing, takes no lock and makes no system call of its own. */
 #include "base/element.h"
 #include "engine/plan.h"
 
@@ -16,18 +16,16 @@ typedef struct task {
     const tt_call_extras *extras;
 } task;
 
-static bool fault(tt_plan *plan, tt_fault_kind kind, const tt_link *link)
+static bool lose(tt_plan *plan, const tt_link *link)
 {
-    plan->fault.kind = kind;
-    plan->fault.peer = link->peer;
-    plan->fault.failure = link->failure;
+    plan->fault = tt_link_fault(link);
     return false;
 }
 
 static bool await(tt_plan *plan, tt_link **awaited, tt_link *link)
 {
     *awaited = link;
-    return TT_UNLIKELY(link->broken) ? fault(plan, TT_LINK_LOST, link) : false;
+    return TT_UNLIKELY(link->broken) ? lose(plan, link) : false;
 }
 
 static size_t window_place(const tt_plan *plan, size_t tile)
@@ -154,21 +152,6 @@ static bool needs_factor(const task *t, const tt_bound_operand *source)
            t->plan->schedule.operands[source - t->plan->operands].writer == TT_NONE;
 }
 
-static const void *lendable_address(const tt_call_extras *extras, const char *data, size_t bytes)
-{
-    for (const tt_alias *alias = extras->aliases; alias < extras->aliases + 2; alias++) {
-        uintptr_t offset = (uintptr_t)data - alias->begin;
-        if (offset < alias->bytes && bytes <= alias->bytes - offset)
-            return alias->twin + offset;
-    }
-    return data;
-}
-
-static bool has_room(tt_link *link, uint32_t depth)
-{
-    return link->posted < depth || tt_link_settled(link, link->posted - depth + 1);
-}
-
 static bool links_are_ready(const task *t, size_t bytes, void *landing)
 {
     tt_plan *plan = t->plan;
@@ -181,13 +164,12 @@ static bool links_are_ready(const task *t, size_t bytes, void *landing)
             return await(plan, &t->lane->awaited, o->link);
         if (TT_UNLIKELY(arrival->signature.call != mine.call ||
                         arrival->signature.count != mine.count || arrival->bytes != bytes)) {
-            plan->fault.own = mine;
-            plan->fault.received = arrival->signature;
-            return fault(plan, TT_OTHER_CALL, o->link);
+            plan->fault = (tt_fault){TT_OTHER_CALL, o->link->peer, 0, mine, arrival->signature};
+            return false;
         }
     }
     for (const tt_bound_operand *o = t->bound->sends; o < t->bound->end; o++)
-        if (!has_room(o->link, o->link->depth))
+        if (!tt_link_has_room(o->link, o->link->depth))
             return await(plan, &t->lane->awaited, o->link);
     return true;
 }
@@ -195,17 +177,10 @@ static bool links_are_ready(const task *t, size_t bytes, void *landing)
 static bool take_slot(const task *t)
 {
     tt_lane *lane = t->lane;
-    lane->slot = tt_pool_take(t->plan->pool, false);
-    if (lane->slot == TT_NO_SLOT) {
-        for (const tt_bound_operand *o = t->bound->sends; o < t->bound->end; o++)
-            if (!has_room(o->link, TT_MIN_DEPTH))
-                return await(t->plan, &lane->awaited, o->link);
-        lane->slot = tt_pool_take(t->plan->pool, true);
-        if (lane->slot == TT_NO_SLOT)
-            return await(t->plan, &lane->awaited, t->bound->sends->link);
-    }
-    lane->message.data = tt_pool_address(t->plan->pool, lane->slot);
-    lane->message.lent = false;
+    for (const tt_bound_operand *o = t->bound->sends; o < t->bound->end; o++)
+        if (!(lane->slot = tt_link_take_slot(o->link, t->plan->pool, lane->slot)))
+            return await(t->plan, &lane->awaited, o->link);
+    tt_message_stage(&lane->message, lane->slot);
     return true;
 }
 
@@ -222,12 +197,10 @@ static bool place_message(const task *t, run r, size_t bytes)
     tt_message *message = &t->lane->message;
     message->data = locate(t, home, r);
     message->lent = false;
-    if (TT_UNLIKELY(t->extras))
-        message->data = lendable_address(t->extras, message->data, bytes);
     for (const tt_bound_operand *o = bound->sends; o < bound->end; o++) {
-        if (bytes <= o->link->inline_bytes)
+        if (tt_link_copies(o->link, bytes))
             continue;
-        if (!bound->lent || !o->link->ops->lends(o->link, message->data, bytes))
+        if (!bound->lent || !tt_link_lends(o->link, t->plan->pool, message))
             return take_slot(t);
         message->lent = true;
     }
@@ -328,8 +301,8 @@ static void fold_run(const task *t, tt_fold *fold, run r)
     fold->streaming = plan->call->streaming && t->step->final && count > 0 &&
                       !(t->lane->message.lent && bound->lent == bound->stores);
     fold->ndestinations = count;
-    if (t->lane->slot != TT_NO_SLOT && fold->count > 0)
-        add_slot(t, fold, tt_pool_address(plan->pool, t->lane->slot) + r.packed);
+    if (t->lane->slot && fold->count > 0)
+        add_slot(t, fold, t->lane->slot->memory.base + r.packed);
     if (fold->ndestinations > 0 && fold->count > 0)
         t->lane->ticket = plan->device->ops->fold(plan->device, fold);
 }
@@ -348,7 +321,7 @@ static bool begin_step(const task *t)
                  !spans_blocks(t) && !is_opaque(t);
     if (!links_are_ready(t, bytes, lands ? locate(t, bound->stores, r) : NULL))
         return false;
-    t->lane->slot = TT_NO_SLOT;
+    t->lane->slot = NULL;
     t->lane->message.lent = false;
     t->lane->message.bytes = bytes;
     if (bound->sends < bound->end && !place_message(t, r, bytes))
@@ -356,7 +329,7 @@ static bool begin_step(const task *t)
     for (uint32_t i = 0; i < t->step->nsources; i++) {
         tt_link *link = bound->sources[i].link;
         if (link && plan->arrivals[i].lent && !link->ops->borrow(link))
-            return fault(plan, TT_LINK_LOST, link);
+            return lose(plan, link);
     }
 
     tt_fold fold = {.sources = plan->sources,
@@ -367,7 +340,7 @@ static bool begin_step(const task *t)
                     .divisor = 1};
     if (!t->plain && TT_UNLIKELY(fold.op == TUTTI_AVG))
         weigh_average(t, &fold);
-    if (bound->stores == bound->sends && t->lane->slot == TT_NO_SLOT)
+    if (bound->stores == bound->sends && !t->lane->slot)
         return true;
     do
         fold_run(t, &fold, r);
@@ -382,20 +355,18 @@ static bool end_step(const task *t)
     tt_lane *lane = t->lane;
     for (const tt_bound_operand *o = t->bound->sources; o < t->bound->stores; o++)
         if (o->link && TT_UNLIKELY(!o->link->ops->release(o->link)))
-            return fault(plan, TT_LINK_LOST, o->link);
+            return lose(plan, o->link);
     lane->message.signature = t->signature;
     for (const tt_bound_operand *o = t->bound->sends; o < t->bound->end; o++) {
         tt_link *link = o->link;
-        link->ops->post(link, &lane->message);
-        bool copied = lane->message.bytes <= link->inline_bytes;
-        if (link->settled < link->posted && (link->pushes || (lane->message.lent && !copied))) {
+        if (!tt_link_post(link, plan->pool, lane->slot, &lane->message))
+            return lose(plan, link);
+        if (tt_link_pins(link, &lane->message)) {
             *pin_of(plan, t->tile, o) = link->posted;
             plan->pinned = true;
         }
-        if (lane->slot != TT_NO_SLOT && !copied && !tt_pool_hold(plan->pool, lane->slot, link))
-            return fault(plan, TT_NO_MEMORY, link);
     }
-    if (lane->slot != TT_NO_SLOT)
+    if (lane->slot)
         tt_pool_put(plan->pool, lane->slot);
     return true;
 }

@@ -4,25 +4,8 @@
  * caller's thread, a thread with many ranks and the simulator all drive it the same way. */
 #pragma once
 
-#include "engine/pool.h"
+#include "engine/link.h"
 #include "ports/call.h"
-
-typedef enum tt_progress { TT_STALLED, TT_MOVED, TT_FINISHED, TT_FAULTED } tt_progress;
-
-typedef enum tt_fault_kind {
-    TT_NO_FAULT,
-    TT_OTHER_CALL,
-    TT_LINK_LOST,
-    TT_NO_MEMORY,
-    TT_DEVICE_FAILED
-} tt_fault_kind;
-
-typedef struct tt_fault {
-    tt_fault_kind kind;
-    int peer;
-    int failure;                /* the link's, for TT_LINK_LOST */
-    tt_signature own, received; /* for TT_OTHER_CALL */
-} tt_fault;
 
 /* An operand, resolved as far as is possible without a call. */
 typedef struct tt_bound_operand {
@@ -44,7 +27,7 @@ typedef struct tt_bound_step {
 typedef struct tt_lane {
     size_t tile;
     uint32_t step;
-    uint32_t slot;      /* of the step in progress */
+    tt_slot *slot;      /* of the step in progress, or NULL */
     tt_ticket ticket;   /* not TT_TICKET_DONE while the device folds that step */
     tt_message message; /* what that step will post */
     tt_link *awaited;   /* the link that held it up last, if one did */

@@ -1,55 +1,49 @@
-/* A rank's staging slots, for messages that cannot be posted from where they lie. One slot serves
- * all destinations of a step, and is free again once all their messages have settled. */
+/* Staging slots, for messages that cannot be posted from where they lie. One slot serves all
+ * destinations of a step, and is free again once all their messages have settled. */
 #pragma once
 
-#include "base/util.h"
 #include "ports/transport.h"
+
+typedef struct tt_slot {
+    tt_memory memory;
+    uint32_t users;
+    struct tt_slot *next;
+} tt_slot;
 
 typedef struct tt_hold {
     tt_link *link;
     uint64_t message; /* the slot is in use until link->settled reaches this */
-    uint32_t slot;
+    tt_slot *slot;
 } tt_hold;
 
+/* The slots that one thread has at hand. Zero it and set `grow` to start. */
 typedef struct tt_pool {
-    char *base;
-    size_t stride;
-    uint32_t capacity; /* slots in the region. Most are never touched, and so take no memory */
-    uint32_t budget;   /* with this many in use, only a send that could deadlock gets one */
-    uint32_t created, nfree;
-    uint32_t *users, *free;
+    tt_slot *(*grow)(struct tt_pool *pool); /* NULL if memory ran out */
+    bool exhausted;                         /* it did */
+    uint32_t owned, busy;
+    tt_slot *free;
     TT_VECTOR(tt_hold) holds;
+    tt_finder finder; /* for the memory that needs no slot */
 } tt_pool;
 
-#define TT_NO_SLOT UINT32_MAX
+/* With this many slots in use, only a send that could deadlock gets another. */
+enum { TT_POOL_BUDGET = 16 };
 
-/* The address space that a pool needs. */
-size_t tt_pool_region_bytes(int nranks, size_t message_bytes);
-tutti_status tt_pool_init(tt_pool *pool, const tt_region *region, size_t message_bytes,
-                          tt_error *error);
-void tt_pool_free(tt_pool *pool);
-
-/* `owed` says that the buffering model promises this send its cells. Returns TT_NO_SLOT to make
- * the caller wait. */
-uint32_t tt_pool_take(tt_pool *pool, bool owed);
-
-/* Keeps a taken slot in use until the link's latest message settles. False if memory ran out. */
-static inline bool tt_pool_hold(tt_pool *pool, uint32_t slot, tt_link *link)
-{
-    pool->users[slot]++;
-    return TT_PUSH(pool->holds, (tt_hold){link, link->posted, slot});
-}
+/* `owed` says that the buffering model promises this send its cells. Returns NULL to make the
+ * caller wait. */
+tt_slot *tt_pool_take(tt_pool *pool, bool owed);
+/* Frees the slots of settled messages. It asks links that push only if `thorough`. */
+void tt_pool_reclaim(tt_pool *pool, bool thorough);
 
 /* Ends the taker's own use. */
-static inline void tt_pool_put(tt_pool *pool, uint32_t slot)
+static inline void tt_pool_put(tt_pool *pool, tt_slot *slot)
 {
-    if (--pool->users[slot] == 0)
-        pool->free[pool->nfree++] = slot;
-}
-
-static inline char *tt_pool_address(const tt_pool *pool, uint32_t slot)
-{
-    return pool->base + slot * pool->stride;
+    tt_assert(slot->users > 0);
+    if (--slot->users > 0)
+        return;
+    slot->next = pool->free;
+    pool->free = slot;
+    pool->busy--;
 }
 
 /* Asks the transport only when what is already known does not settle it. */

@@ -1,13 +1,10 @@
 #include "fault/failure.h"
 
 #include "fault/history.h"
-#include "launch/subset.h"
-#include "ports/platform.h"
 
 #include <string.h>
 
 #define ANNOUNCE_SECONDS 0.3
-#define WATCH_SECONDS 0.5
 
 /* Questions, answers and notices are all this. */
 typedef struct report {
@@ -21,7 +18,7 @@ typedef struct report {
 
 _Static_assert(sizeof(report) <= sizeof(tt_note), "a report fits in a note");
 
-static bool stick(tutti_comm *comm, const tt_error *error, bool *connected)
+static bool stick(tutti_comm *comm, const tt_error *error, bool *placed)
 {
     pthread_mutex_lock(&comm->lock);
     bool first = !comm->failed;
@@ -30,13 +27,13 @@ static bool stick(tutti_comm *comm, const tt_error *error, bool *connected)
         comm->failed_at = tt_now();
         comm->failed = true;
     }
-    *connected = comm->connected;
+    *placed = comm->placed;
+    bool logs = first && comm->made && !comm->destroyed && comm->log_level >= TT_LOG_WARN;
     pthread_mutex_unlock(&comm->lock);
-    if (!*connected)
-        return first;
-    if (first && comm->settings.log_level >= TT_LOG_WARN)
+    if (logs)
         tt_history_log(comm);
-    tt_bell_ring(comm->bell);
+    if (first)
+        tt_alarm_ring(&comm->context->alarm);
     return first;
 }
 
@@ -45,24 +42,14 @@ bool tt_comm_stick(tutti_comm *comm, const tt_error *error)
     return stick(comm, error, &(bool){false});
 }
 
-/* The call is written before its count and read after it, so a newer call's count is noticed. */
-bool tt_comm_recall(const tutti_comm *comm, uint32_t number, tt_signature *signature)
-{
-    if (comm->calls - number >= TT_RECENT_CALLS)
-        return false;
-    signature->count = comm->recent[number % TT_RECENT_CALLS].count;
-    signature->call = comm->recent[number % TT_RECENT_CALLS].call;
-    return number != 0 && tt_signature_number(*signature) == number;
-}
-
 static void write_report(const tutti_comm *comm, uint32_t number, tt_note *note)
 {
     report r;
     memset(&r, 0, sizeof r);
     r.topic = TT_ON_HEALTH;
     r.killed = comm->killed;
-    r.calls = comm->calls;
-    r.has_call = tt_comm_recall(comm, number, &r.call);
+    r.calls = comm->history.calls;
+    r.has_call = tt_history_recall(&comm->history, number, &r.call);
     tutti_status status = tt_comm_failed(comm) ? comm->failure.status : TUTTI_OK;
     if (status == TUTTI_ERR_SYSTEM || status == TUTTI_ERR_DEVICE)
         tt_error_set(&r.failure, TUTTI_ERR_PEER, "rank %d failed: %s", comm->rank,
@@ -77,21 +64,23 @@ static void write_report(const tutti_comm *comm, uint32_t number, tt_note *note)
 static void keep_health(tutti_comm *comm, int rank, tt_health health)
 {
     pthread_mutex_lock(&comm->lock);
-    comm->remotes[rank].health = health;
+    comm->members[rank].health = health;
     pthread_mutex_unlock(&comm->lock);
     if (health.delivery != TT_ANSWERED || health.disagrees)
-        tt_bell_ring(comm->bell);
+        tt_alarm_ring(&comm->context->alarm);
 }
 
-/* Only the control thread calls this. Returns whether it is news. */
-static bool note_death(tutti_comm *comm, int rank)
+void tt_comm_note_death(tutti_comm *comm, int rank)
 {
-    if (comm->killed >= 0 || rank < 0 || rank >= comm->nranks)
-        return false;
-    comm->killed_at = tt_now();
-    comm->killed = rank;
-    keep_health(comm, rank, (tt_health){.time = tt_now(), .delivery = TT_PROCESS_KILLED});
-    return true;
+    pthread_mutex_lock(&comm->lock);
+    bool news = comm->members && comm->killed < 0 && rank >= 0 && rank < comm->nranks;
+    if (news) {
+        comm->killed_at = tt_now();
+        comm->killed = rank;
+    }
+    pthread_mutex_unlock(&comm->lock);
+    if (news)
+        keep_health(comm, rank, (tt_health){.time = tt_now(), .delivery = TT_PROCESS_KILLED});
 }
 
 tutti_status tt_comm_check_deaths(const tutti_comm *comm, double now, tt_error *error)
@@ -108,41 +97,18 @@ static report read_report(tutti_comm *comm, const tt_note *note)
     r.failure.text[sizeof r.failure.text - 1] = '\0';
     if ((unsigned)r.failure.status > TUTTI_ERR_SYSTEM)
         r.failure.status = TUTTI_ERR_PEER;
-    note_death(comm, r.killed);
+    tt_comm_note_death(comm, r.killed);
     if (r.failure.status != TUTTI_OK)
         tt_comm_stick(comm, &r.failure);
     return r;
 }
 
-static uint64_t topic_of(const tt_note *note)
+void tt_health_answer(tutti_comm *comm, const tt_note *note, tt_note *reply)
 {
-    uint64_t topic;
-    memcpy(&topic, note, sizeof topic);
-    return topic;
+    write_report(comm, tt_signature_number(read_report(comm, note).call), reply);
 }
 
-static void answer(void *context, const tt_note *note, tt_note *reply)
-{
-    uint64_t topic = topic_of(note);
-    if (topic == TT_ON_HEALTH)
-        write_report(context, tt_signature_number(read_report(context, note).call), reply);
-    else if (topic == TT_ON_HISTORY)
-        tt_history_answer(context, reply);
-    else if (topic == TT_ON_SHRINKING)
-        tt_vote_answer(context, note, reply);
-    else if (topic == TT_ON_SUBSET)
-        tt_summons_answer(context, note);
-    memcpy(reply, &topic, sizeof topic);
-}
-
-static void ask_all(tutti_comm *comm)
-{
-    for (int peer = 0; peer < comm->nranks; peer++)
-        if (peer != comm->rank)
-            tt_comm_ask(comm, peer);
-}
-
-static void sight(tutti_comm *comm, int rank, tt_delivery delivery, const tt_note *note)
+void tt_health_hear(tutti_comm *comm, int rank, tt_delivery delivery, const tt_note *note)
 {
     tt_health health = {.time = tt_now(), .delivery = delivery};
     if (note) {
@@ -150,7 +116,8 @@ static void sight(tutti_comm *comm, int rank, tt_delivery delivery, const tt_not
         tt_signature mine;
         health.calls = r.calls;
         health.call = r.call;
-        health.disagrees = r.has_call && tt_comm_recall(comm, tt_signature_number(r.call), &mine) &&
+        health.disagrees = r.has_call &&
+                           tt_history_recall(&comm->history, tt_signature_number(r.call), &mine) &&
                            (mine.call != r.call.call || mine.count != r.call.count);
         if (health.disagrees)
             health.own_call = mine;
@@ -158,98 +125,92 @@ static void sight(tutti_comm *comm, int rank, tt_delivery delivery, const tt_not
     keep_health(comm, rank, health);
 }
 
-static void hear(void *context, int rank, tt_delivery delivery, const tt_note *note)
-{
-    uint64_t topic = note ? topic_of(note) : TT_ON_HEALTH;
-    if (topic == TT_ON_HEALTH)
-        sight(context, rank, delivery, note);
-    else if (topic == TT_ON_HISTORY)
-        tt_history_hear(context, rank, note);
-    else if (topic == TT_ON_SHRINKING)
-        tt_vote_hear(context, rank, note);
-    if (delivery == TT_PROCESS_KILLED && note_death(context, rank) && !tt_comm_failed(context))
-        ask_all(context);
-}
-
-const tt_mail_handler tt_comm_mail = {answer, hear};
-
-void tt_comm_post(tutti_comm *comm, int peer, const void *contents, size_t bytes)
+void tt_comm_post(tutti_comm *comm, int rank, const void *contents, size_t bytes)
 {
     tt_note note = {0};
     memcpy(&note, contents, bytes);
-    tt_mailbox_post(comm->mailbox, peer, &comm->remotes[peer].contact, &note);
+    tt_mailbox_post(comm->mailbox, comm->members[rank].peer, &tt_comm_peer(comm, rank)->contact,
+                    &note);
 }
 
-void tt_comm_ask(tutti_comm *comm, int peer)
+static void post_report(tutti_comm *comm, int rank)
 {
     tt_note note;
-    write_report(comm, comm->calls, &note);
-    tt_comm_post(comm, peer, &note, sizeof note);
+    write_report(comm, comm->history.calls, &note);
+    tt_comm_post(comm, rank, &note, sizeof note);
 }
 
-/* It waits for the answer, or a death just after init would look like any other end. */
-void tt_comm_watch_neighbour(tutti_comm *comm)
+bool tt_comm_ask(tutti_comm *comm, int rank, double since)
 {
-    int next = (comm->rank + 1) % comm->nranks;
-    const tt_contact *contact = &comm->remotes[next].contact;
-    if (memcmp(contact, &comm->remotes[comm->rank].contact, sizeof *contact) == 0)
-        return;
-    tt_note note;
-    write_report(comm, 0, &note);
-    tt_mailbox_watch(comm->mailbox, next, contact, &note);
-    double start = tt_now();
-    while (tt_comm_health(comm, next).time == 0 && tt_now() < start + WATCH_SECONDS)
-        tt_nap(1e-4 + (tt_now() - start) / 4);
+    tt_comm_member *member = &comm->members[rank];
+    pthread_mutex_lock(&comm->lock);
+    bool due = member->asked < since && !tt_health_is_gone(member->health);
+    if (due)
+        member->asked = tt_now();
+    pthread_mutex_unlock(&comm->lock);
+    if (due)
+        post_report(comm, rank);
+    return due;
 }
 
-tt_health tt_comm_health(tutti_comm *comm, int peer)
+tt_health tt_comm_health(tutti_comm *comm, int rank)
 {
     pthread_mutex_lock(&comm->lock);
-    tt_health health = comm->remotes[peer].health;
+    tt_health health = comm->members[rank].health;
     pthread_mutex_unlock(&comm->lock);
     return health;
 }
 
 static void announce(tutti_comm *comm)
 {
-    ask_all(comm);
-    tt_mailbox_flush(comm->mailbox, tt_now() + ANNOUNCE_SECONDS);
+    for (int rank = 0; rank < comm->nranks; rank++)
+        if (rank != comm->rank)
+            post_report(comm, rank);
 }
 
 void tt_comm_fail(tutti_comm *comm, const tt_error *error)
 {
-    comm->announcers++;
-    bool connected;
-    if (stick(comm, error, &connected) && connected)
+    comm->visitors++;
+    bool placed;
+    if (stick(comm, error, &placed) && placed)
         announce(comm);
-    comm->announcers--;
+    comm->visitors--;
+}
+
+bool tt_comm_has_announced(tutti_comm *comm, bool wait)
+{
+    tt_assert(tt_comm_failed(comm));
+    double deadline = comm->failed_at + ANNOUNCE_SECONDS;
+    return !comm->placed || tt_now() >= deadline ||
+           tt_mailbox_flush(comm->mailbox, wait ? deadline : 0);
 }
 
 void tt_comm_conclude_init(tutti_comm *comm, const tt_error *error)
 {
     if (error->status != TUTTI_OK)
-        tt_comm_stick(comm, error);
+        tt_comm_fail(comm, error);
     pthread_mutex_lock(&comm->lock);
-    comm->connected = error->status == TUTTI_OK;
+    comm->made = error->status == TUTTI_OK;
+    comm->placed |= comm->made;
     bool failed = comm->failed;
     pthread_mutex_unlock(&comm->lock);
     if (failed)
         tt_log(comm, TT_LOG_WARN, "%s", comm->failure.text);
-    /* An abort that came too late for the meeting. */
-    if (failed && comm->connected && comm->aborted)
+    /* An abort that came too late for the meeting, or too early for the mail. */
+    if (failed && comm->placed && comm->aborted)
         announce(comm);
 }
 
-void tt_comm_fail_mismatch(tutti_comm *comm, tt_signature mine, int peer, tt_signature theirs)
+void tt_comm_fail_mismatch(tutti_comm *comm, tt_signature mine, int rank, tt_signature theirs)
 {
     /* A message left over from an earlier call shows that the ranks parted there. */
     tt_signature then;
-    if (tt_comm_recall(comm, tt_signature_number(theirs), &then) &&
+    if (tt_history_recall(&comm->history, tt_signature_number(theirs), &then) &&
         (then.call != theirs.call || then.count != theirs.count))
         mine = then;
     tt_error error;
     tt_error_set(&error, TUTTI_ERR_MISMATCH, "ranks disagree: rank %d made %s, but rank %d made %s",
-                 peer, tt_signature_describe(theirs, false).text, comm->rank,
+                 rank, tt_signature_describe(theirs, false).text, comm->rank,
                  tt_signature_describe(mine, true).text);
     tt_comm_fail(comm, &error);
 }

@@ -1,13 +1,15 @@
 /* What ranks must agree on about a call, packed into the two words that each message carries. */
 #pragma once
 
-#include "base/collective.h"
 #include "ports/transport.h"
+#include "select/panels.h"
 
 /* The operator of a premultiplied sum, in a signature. */
 #define TT_MULSUM ((tutti_op)(TUTTI_BXOR + 1))
 /* That of a fused matmul, whose count and root hold its shape. */
 #define TT_FUSED ((tutti_op)(TUTTI_BXOR + 2))
+/* That of a tagged message, whose number is its tag. */
+#define TT_TAGGED ((tutti_op)(TUTTI_BXOR + 3))
 
 /* Flags in `call`, for per-rank counts. */
 enum {
@@ -28,6 +30,9 @@ static inline tt_signature tt_signature_make(tt_collective collective, size_t co
                                      (uint64_t)dtype << 8 | (uint64_t)op << 12};
 }
 
+/* `by_columns` says that peers get `a` transposed. */
+tt_signature tt_fused_signature(const tt_shape *shape, bool by_columns);
+
 /* Collectives are numbered from 1, modulo 2^32. Sends are not. */
 static inline uint32_t tt_signature_number(tt_signature signature)
 {
@@ -46,6 +51,3 @@ typedef struct tt_call_text {
 /* Such as "call 7, reduce(count 16, float32, sum, root 2)". It trusts nothing in the signature.
  * `receiving` words a send's signature as its receive. */
 tt_call_text tt_signature_describe(tt_signature signature, bool receiving);
-/* fused_signature.c */
-tt_call_text tt_fused_describe(tt_signature signature, tt_collective collective, tutti_dtype dtype,
-                               unsigned root);

@@ -1,162 +1,193 @@
-/* Finds out why a call does not move, and says so in words that are true on every rank. */
 #include "fault/watch.h"
-#include "fault/failure.h"
-#include "ports/platform.h"
 
-#include <errno.h>
+#include "fault/failure.h"
 
 #define FIRST_QUESTION_SECONDS 0.05
 #define QUESTION_SECONDS 0.25
-/* What a peer sent before it went, be it data or the reason, gets this long to arrive. */
-#define GRACE_SECONDS 0.05
 #define ANSWER_SECONDS 0.4
+#define LOOK_SECONDS 2e-3 /* between two looks for an answer */
+/* What a peer sent before it went, be it data or the reason, gets this long to arrive. */
+#define ARRIVAL_SECONDS 0.05
+/* The same over a connection that siblings keep open, where a lost packet may have to go twice. */
+#define RETRANSMISSION_SECONDS 1.0
 
 enum { FEW_RANKS = 16 };
 
-static tt_call_text describe(const tt_operation *operation)
+/* One look at one call. */
+typedef struct look {
+    tutti_comm *comm;
+    tt_watch *watch;
+    const tt_stall *stall;
+    double now;
+} look;
+
+void tt_stall_await(tt_stall *stall, int rank, bool watched)
 {
-    return tt_signature_describe(operation->call.signature, operation->collective == TT_RECV);
+    for (unsigned i = 0; i < stall->count; i++)
+        if (stall->awaited[i].rank == rank)
+            return;
+    if (stall->count == TT_MAX_AWAITED)
+        return;
+    stall->awaited[stall->count].rank = rank;
+    stall->awaited[stall->count++].watched = watched;
 }
 
-static void blame(tt_operation *operation, int peer, tt_health health)
+static tt_call_text describe(const look *l)
+{
+    return tt_signature_describe(l->stall->call, l->stall->receiving);
+}
+
+static void blame(const look *l, int rank, tt_health health)
 {
     tt_error error;
-    tt_error_set(&error, TUTTI_ERR_PEER, "rank %d %s while rank %d needed it for %s", peer,
-                 tt_health_fate(health, "lost its connection"), operation->comm->rank,
-                 describe(operation).text);
+    tt_error_set(&error, TUTTI_ERR_PEER, "rank %d %s while rank %d needed it for %s", rank,
+                 tt_health_fate(health, "lost its connection"), l->comm->rank, describe(l).text);
     /* All have had that news, and many may be about to tell it again. */
-    if (operation->comm->killed == peer && operation->comm->nranks > FEW_RANKS)
-        tt_comm_stick(operation->comm, &error);
+    if (l->comm->killed == rank && l->comm->nranks > FEW_RANKS)
+        tt_comm_stick(l->comm, &error);
     else
-        tt_comm_fail(operation->comm, &error);
+        tt_comm_fail(l->comm, &error);
+}
+
+/* Whether `seconds` have passed since a look first came here. So the links get another try. */
+static bool has_missed_for(const look *l, double seconds)
+{
+    if (l->watch->missed == 0)
+        l->watch->missed = l->now;
+    return l->now >= l->watch->missed + seconds;
 }
 
 /* A link also breaks when its peer fails for a reason that lies elsewhere, so ask first. */
-static void explain_lost_link(tt_operation *operation, int peer)
+static void explain_lost_link(const look *l, int rank)
 {
-    tutti_comm *comm = operation->comm;
-    double deadline = tt_now() + ANSWER_SECONDS;
-    while (!tt_comm_failed(comm) && !tt_health_is_gone(tt_comm_health(comm, peer)) &&
-           tt_now() < deadline) {
-        tt_comm_ask(comm, peer);
-        tt_nap(0.01);
-    }
-    if (!tt_comm_failed(comm))
-        tt_nap(GRACE_SECONDS);
-    blame(operation, peer, tt_comm_health(comm, peer));
+    tt_health health = tt_comm_health(l->comm, rank);
+    if (!tt_health_is_gone(health) && l->now < l->watch->faulted + ANSWER_SECONDS)
+        tt_comm_ask(l->comm, rank, l->now - 0.01);
+    else if (has_missed_for(l, ARRIVAL_SECONDS))
+        blame(l, rank, health);
 }
 
-/* Asks the ranks from `first` to before `end`, and waits a little for their answers. */
-static void survey(tutti_comm *comm, int first, int end, double now)
+/* Asks a rank if it has not been since `start`. Says whether its answer is in, or overdue. */
+static bool has_answered(const look *l, int rank, double start)
 {
-    for (int peer = first; peer < end; peer++)
-        if (peer != comm->rank)
-            tt_comm_ask(comm, peer);
-    for (int peer = first; peer < end; peer++)
-        while (peer != comm->rank && !tt_comm_failed(comm) &&
-               tt_comm_health(comm, peer).time < now && tt_now() < now + ANSWER_SECONDS)
-            tt_nap(1e-3);
+    tt_comm_ask(l->comm, rank, start);
+    tt_health health = tt_comm_health(l->comm, rank);
+    return health.time >= start || tt_health_is_gone(health) || l->now >= start + ANSWER_SECONDS;
 }
 
 /* A peer that only sends can be calls ahead, so ask what it made in place of this one. */
-static void explain_other_call(tutti_comm *comm, tt_signature mine, int peer, tt_signature theirs)
+static void explain_other_call(const look *l, const tt_fault *fault)
 {
-    if ((int32_t)(tt_signature_number(theirs) - tt_signature_number(mine)) > 0) {
-        survey(comm, peer, peer + 1, tt_now());
-        tt_health health = tt_comm_health(comm, peer);
+    tt_signature theirs = fault->received;
+    if ((int32_t)(tt_signature_number(theirs) - tt_signature_number(fault->own)) > 0) {
+        if (!has_answered(l, fault->peer, l->watch->faulted))
+            return;
+        tt_health health = tt_comm_health(l->comm, fault->peer);
         if (health.disagrees)
             theirs = health.call;
     }
-    tt_comm_fail_mismatch(comm, mine, peer, theirs);
+    tt_comm_fail_mismatch(l->comm, fault->own, fault->peer, theirs);
 }
 
-void tt_watch_fault(tt_operation *operation)
+static void explain_fault(const look *l, const tt_fault *fault)
 {
-    const tt_fault *fault = &operation->plan->plan->fault;
+    tutti_comm *comm = l->comm;
     tt_error error;
+    if (l->watch->faulted == 0)
+        l->watch->faulted = l->now;
     if (fault->kind == TT_DEVICE_FAILED) {
-        tt_error_set(&error, TUTTI_ERR_DEVICE, "the device of rank %d failed in %s: %s",
-                     operation->comm->rank, describe(operation).text,
-                     operation->plan->plan->device->failure->text);
-        tt_comm_fail(operation->comm, &error);
+        tt_error_set(&error, TUTTI_ERR_DEVICE, "the device of rank %d failed in %s: %s", comm->rank,
+                     describe(l).text, comm->device->failure->text);
+        tt_comm_fail(comm, &error);
     } else if (fault->kind == TT_OTHER_CALL) {
-        explain_other_call(operation->comm, fault->own, fault->peer, fault->received);
-    } else if (fault->kind == TT_LINK_LOST && !fault->failure) {
-        explain_lost_link(operation, fault->peer);
+        explain_other_call(l, fault);
+    } else if (!fault->failure) {
+        explain_lost_link(l, fault->peer);
     } else {
-        errno = fault->kind == TT_NO_MEMORY ? ENOMEM : fault->failure;
-        tt_error_set_errno(&error, "the link from rank %d to rank %d failed in %s",
-                           operation->comm->rank, fault->peer, describe(operation).text);
-        tt_comm_fail(operation->comm, &error);
+        errno = fault->failure;
+        tt_error_set_errno(&error, "the link from rank %d to rank %d failed in %s", comm->rank,
+                           fault->peer, describe(l).text);
+        tt_comm_fail(comm, &error);
     }
 }
 
-/* The rank that this one waits for may only be waiting too, so look at all who take part. */
-static void time_out(tt_operation *operation, int awaited, double now)
+/* NULL for a rank that is in the call too. */
+static const char *describe_absence(const look *l, tt_health health)
 {
-    tutti_comm *comm = operation->comm;
-    bool collective = operation->turns == &comm->collectives;
-    int first = collective ? 0 : TT_MAX(awaited, 0), end = collective ? comm->nranks : awaited + 1;
-    survey(comm, first, end, now);
+    if (tt_health_is_gone(health))
+        return "has left";
+    if (health.time < l->watch->surveyed)
+        return "does not answer";
+    bool behind = (int32_t)(health.calls - l->comm->history.calls) < 0;
+    return l->stall->collective && behind ? "has not made this call" : NULL;
+}
+
+/* The rank that this one waits for may only be waiting too, so look at all who take part. */
+static void time_out(const look *l, int awaited)
+{
+    tutti_comm *comm = l->comm;
+    int first = l->stall->collective ? 0 : TT_MAX(awaited, 0);
+    int end = l->stall->collective ? comm->nranks : awaited + 1;
+    if (l->watch->surveyed == 0)
+        l->watch->surveyed = l->now;
+    bool answered = true;
+    for (int rank = first; rank < end; rank++)
+        answered &= rank == comm->rank || has_answered(l, rank, l->watch->surveyed);
+    if (!answered)
+        return;
     char absent[300] = "";
-    for (int peer = first; peer < end; peer++) {
-        tt_health health = tt_comm_health(comm, peer);
-        bool behind = (int32_t)(health.calls - comm->calls) < 0;
+    for (int rank = first; rank < end; rank++) {
+        tt_health health = tt_comm_health(comm, rank);
         if (health.disagrees)
-            tt_comm_fail_mismatch(comm, health.own_call, peer, health.call);
-        const char *state = peer == comm->rank          ? NULL
-                            : tt_health_is_gone(health) ? "has left"
-                            : health.time < now         ? "does not answer"
-                            : collective && behind      ? "has not made this call"
-                                                        : NULL;
+            tt_comm_fail_mismatch(comm, health.own_call, rank, health.call);
+        const char *state = rank == comm->rank ? NULL : describe_absence(l, health);
         if (state)
-            tt_append(absent, sizeof absent, "%srank %d %s", *absent ? "; " : "", peer, state);
+            tt_append(absent, sizeof absent, "%srank %d %s", *absent ? "; " : "", rank, state);
     }
     if (!*absent && awaited >= 0)
         tt_append(absent, sizeof absent, "it waits for rank %d", awaited);
     tt_error error;
     tt_error_set(&error, TUTTI_ERR_TIMEOUT,
-                 "timed out after %g s: rank %d made no progress in %s%s%s", comm->settings.timeout,
-                 comm->rank, describe(operation).text, *absent ? ": " : "", absent);
+                 "timed out after %g s: rank %d made no progress in %s%s%s", tt_comm_timeout(comm),
+                 comm->rank, describe(l).text, *absent ? ": " : "", absent);
     tt_comm_fail(comm, &error);
 }
 
-/* Returns when to look at this link again. */
-static double examine(tt_operation *operation, const tt_link *link, double now)
+/* Returns when to look at this rank again. */
+static double examine(const look *l, int rank, bool watched)
 {
-    tutti_comm *comm = operation->comm;
-    tt_remote *remote = &comm->remotes[link->peer];
-    tt_health health = tt_comm_health(comm, link->peer);
+    tt_health health = tt_comm_health(l->comm, rank);
     if (health.disagrees)
-        tt_comm_fail_mismatch(comm, health.own_call, link->peer, health.call);
-    /* A watched link breaks by itself, once all that was sent on it has been read. */
-    if (!tt_health_is_gone(health) || link->watched)
-        return now + QUESTION_SECONDS;
-    if (remote->missed < comm->stalled_since)
-        remote->missed = now;
-    else if (now >= remote->missed + GRACE_SECONDS)
-        blame(operation, link->peer, health);
-    return remote->missed + GRACE_SECONDS;
+        tt_comm_fail_mismatch(l->comm, health.own_call, rank, health.call);
+    /* A watched link breaks by itself, once all that a dead rank sent on it has been read. */
+    if (!tt_health_is_gone(health) || (watched && health.delivery != TT_MAILBOX_CLOSED))
+        return l->now + QUESTION_SECONDS;
+    if (has_missed_for(l, watched ? RETRANSMISSION_SECONDS : ARRIVAL_SECONDS))
+        blame(l, rank, health);
+    return l->now + ARRIVAL_SECONDS;
 }
 
-static void note_stall(const tt_operation *operation, int peer, double now)
+static void note_stall(const look *l, int awaited)
 {
-    tutti_comm *comm = operation->comm;
-    pthread_mutex_lock(&comm->lock);
-    comm->stall = (tt_stall){now, comm->calls + comm->transfers, peer,
-                             operation->collective == TT_RECV, operation->call.signature};
-    pthread_mutex_unlock(&comm->lock);
+    tt_history *history = &l->comm->history;
+    pthread_mutex_lock(&l->comm->lock);
+    history->stall.seen = l->now;
+    history->stall.begun = history->calls + history->transfers;
+    history->stall.peer = awaited;
+    history->stall.receiving = l->stall->receiving;
+    history->stall.call = l->stall->call;
+    pthread_mutex_unlock(&l->comm->lock);
 }
 
 /* The cause of a long stall may lie with a rank that this one does not wait for. It may have been
  * killed, or have made another call while both wait for a third. */
-static void look_further(tt_operation *operation, double now)
+static void look_further(const look *l)
 {
-    tutti_comm *comm = operation->comm;
+    tutti_comm *comm = l->comm;
     tt_error error;
-    if (tt_comm_check_deaths(comm, now, &error) != TUTTI_OK) {
+    if (tt_comm_check_deaths(comm, l->now, &error) != TUTTI_OK) {
         tt_append(error.text, sizeof error.text, " while rank %d was in %s", comm->rank,
-                  describe(operation).text);
+                  describe(l).text);
         /* The news has gone to all ranks. */
         tt_comm_stick(comm, &error);
     }
@@ -164,47 +195,42 @@ static void look_further(tt_operation *operation, double now)
     tt_health health = tt_comm_health(comm, next);
     if (health.disagrees)
         tt_comm_fail_mismatch(comm, health.own_call, next, health.call);
-    bool agrees = health.time > comm->stalled_since && (int32_t)(health.calls - comm->calls) >= 0;
-    if (next != comm->rank && operation->turns == &comm->collectives && !agrees &&
-        now >= comm->remotes[next].asked + 2 * QUESTION_SECONDS) {
-        tt_comm_ask(comm, next);
-        comm->remotes[next].asked = now;
-    }
+    bool agrees =
+        health.time > l->watch->since && (int32_t)(health.calls - comm->history.calls) >= 0;
+    if (next != comm->rank && l->stall->collective && !agrees)
+        tt_comm_ask(comm, next, l->now - 2 * QUESTION_SECONDS);
 }
 
-double tt_watch(tt_operation *operation, double now)
+double tt_watch_stall(tutti_comm *comm, tt_watch *watch, const tt_stall *stall, double now)
 {
-    tutti_comm *comm = operation->comm;
-    const tt_plan *plan = operation->plan->plan;
-    if (comm->moved)
-        comm->stalled_since = now;
-    comm->moved = false;
-    double next = TT_MIN(now + QUESTION_SECONDS, comm->stalled_since + comm->settings.timeout);
-    int neglected = -1; /* the awaited peer that was asked longest ago */
-    for (uint32_t i = 0; i <= plan->schedule.nlanes; i++) {
-        const tt_link *link = tt_plan_awaited(plan, i);
-        if (!link)
-            continue;
-        double again = examine(operation, link, now);
-        next = TT_MIN(next, again);
-        if (neglected < 0 || comm->remotes[link->peer].asked < comm->remotes[neglected].asked)
-            neglected = link->peer;
+    const look l = {comm, watch, stall, now};
+    if (watch->moved && watch->faulted == 0)
+        *watch = (tt_watch){.since = now};
+    if (stall->fault.kind != TT_NO_FAULT) {
+        explain_fault(&l, &stall->fault);
+        return now + LOOK_SECONDS;
     }
-    if (now >= comm->stalled_since + QUESTION_SECONDS)
-        look_further(operation, now);
-    if (now >= comm->stalled_since + FIRST_QUESTION_SECONDS)
-        note_stall(operation, neglected, now);
-    if (now >= comm->stalled_since + comm->settings.timeout && !tt_comm_failed(comm))
-        time_out(operation, neglected, now);
-    if (neglected < 0)
+    double next = now + QUESTION_SECONDS;
+    if (watch->faulted > 0)
         return next;
-    double due = TT_MAX(comm->stalled_since + FIRST_QUESTION_SECONDS,
-                        comm->remotes[neglected].asked + QUESTION_SECONDS);
-    if (now >= due) {
-        tt_comm_ask(comm, neglected);
-        comm->remotes[neglected].asked = now;
-        /* One at a time, so that many stalled ranks raise no storm. */
-        due = now + 0.01;
+    for (unsigned i = 0; i < stall->count; i++) {
+        double again = examine(&l, stall->awaited[i].rank, stall->awaited[i].watched);
+        next = TT_MIN(next, again);
     }
-    return TT_MIN(next, due);
+    int awaited = stall->count > 0 ? stall->awaited[0].rank : -1;
+    if (now >= watch->since + QUESTION_SECONDS)
+        look_further(&l);
+    double deadline = watch->since + tt_comm_timeout(comm);
+    if (!stall->patient && now >= deadline)
+        time_out(&l, awaited);
+    if (!stall->patient)
+        next = TT_MIN(next, TT_MAX(deadline, now + LOOK_SECONDS));
+    if (now < watch->since + FIRST_QUESTION_SECONDS)
+        return TT_MIN(next, watch->since + FIRST_QUESTION_SECONDS);
+    note_stall(&l, awaited);
+    /* One at a time, so that many stalled ranks raise no storm. */
+    for (unsigned i = 0; i < stall->count; i++)
+        if (tt_comm_ask(comm, stall->awaited[i].rank, now - QUESTION_SECONDS))
+            return TT_MIN(next, now + 0.01);
+    return next;
 }

@@ -1,5 +1,6 @@
-/* Checks a fused call's arguments, and plans it. */
 #include "fused/fused.h"
+
+#include "ports/blas.h"
 
 #include <limits.h>
 
@@ -34,7 +35,7 @@ static tutti_status check_scalars(const tutti_comm *comm, const tt_fused_argumen
         return tt_fail(error, TUTTI_ERR_UNSUPPORTED, "%s: the %s device of rank %d cannot sum %s%s",
                        tt_fused_name(s->collective), comm->device->ops->name, comm->rank,
                        tt_dtypes[s->dtype].name,
-                       comm->settings.reproducible ? " with reproducible bits" : "");
+                       comm->selector.reproducible ? " with reproducible bits" : "");
     return TUTTI_OK;
 }
 
@@ -99,65 +100,24 @@ static tutti_status load_library(const tutti_comm *comm, const tt_shape *s, tt_e
                    blas ? reason.text : "this build has no matrix library for the device");
 }
 
-/* After a handshake an allreduce may work in the output, but not on a device with a kernel, where
+/* After a handshake an allreduce may work in the output, but not if its runner runs ahead, so that
  * nobody waits to see how the handshake ends, nor where two queues would write one buffer. */
-static size_t count_slots(const tutti_comm *comm, const tt_fused *f)
+static size_t count_slots(const tt_fused *f)
 {
-    const tt_device *device = comm->device;
     bool in_output = f->given.shape.collective == TT_ALLREDUCE && f->panels.shakes_hands &&
-                     !device->ops->kernel && !(device->opaque && f->panels.overlaps);
-    return in_output || comm->nranks == 1 ? 0 : tt_panel_slots(&f->panels);
+                     !f->runs_ahead && !(f->comm->device->opaque && f->panels.overlaps);
+    return in_output || f->comm->nranks == 1 ? 0 : tt_panel_slots(&f->panels);
 }
 
-static tutti_status plan(tt_operation *operation, tt_fused *f, tt_error *error)
+tutti_status tt_fused_check(tt_fused *f, tt_error *error)
 {
-    tutti_comm *comm = operation->comm;
-    const tt_shape *s = &f->given.shape;
-    f->panels = tt_panels_cut(&comm->pipeline.costs, s, comm->nranks);
-    f->nslots = count_slots(comm, f);
-    size_t block_bytes = f->panels.rows * f->panels.row_bytes;
-    tt_plan_key key = {.collective = s->collective,
-                       .in_place = f->nslots == 0 || !f->panels.shakes_hands};
-    tt_query query = {.collective = s->collective, .bytes = block_bytes * f->panels.strips};
-    TT_TRY(tt_operation_plan(operation, &key, query, block_bytes, error));
-    f->chunk_limit = tt_halved(operation->plan->chunk_limit, key.choice.halvings);
-    return TUTTI_OK;
-}
-
-tutti_status tt_fused_prepare(tt_operation *operation, tutti_comm *comm,
-                              const tt_fused_arguments *a, tt_error *error)
-{
-    const tt_shape *s = &a->shape;
-    TT_TRY(check_scalars(comm, a, error));
-    *operation = (tt_operation){
-        .comm = comm, .turns = &comm->collectives, .stage = TT_OVER, .collective = s->collective};
-    if (s->m == 0 || s->n == 0)
+    const tutti_comm *comm = f->comm;
+    TT_TRY(check_scalars(comm, &f->given, error));
+    if (tt_fused_is_empty(f))
         return TUTTI_OK;
-    TT_TRY(load_library(comm, s, error));
-    TT_TRY(check_buffers(comm, a, error));
-    tt_fused fused = {.given = *a};
-    TT_TRY(plan(operation, &fused, error));
-    /* Only an allgather shows peers how `a` is stored. */
-    bool by_columns = s->collective == TT_ALLGATHER && a->flags & TUTTI_TRANSPOSE_A;
-    tt_call *call = &operation->call;
-    call->signature = tt_fused_signature(s, by_columns);
-    call->input = a->a;
-    call->output = a->c;
-    call->dtype = s->dtype;
-    if (!(call->extras = malloc(sizeof *call->extras + sizeof fused)))
-        return tt_fail_memory(error);
-    tt_fused *kept = (tt_fused *)call->extras->storage;
-    *call->extras = (tt_call_extras){.fused = kept};
-    *kept = fused;
-    if (fused.nslots == 0)
-        call->extras->aliases[1] =
-            tt_comm_alias(comm, (uintptr_t)a->c, s->m * fused.panels.row_bytes);
-    operation->stage = TT_QUEUED;
+    TT_TRY(load_library(comm, &f->given.shape, error));
+    TT_TRY(check_buffers(comm, &f->given, error));
+    f->panels = tt_panels_cut(&comm->panel_costs, &f->given.shape, comm->nranks);
+    f->nslots = count_slots(f);
     return TUTTI_OK;
-}
-
-bool tt_fused_uses(const tt_fused *fused, const void *memory, size_t bytes)
-{
-    return (uintptr_t)fused->given.b - (uintptr_t)memory < bytes ||
-           (uintptr_t)fused->given.bias - (uintptr_t)memory < bytes;
 }

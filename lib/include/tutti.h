@@ -91,6 +91,7 @@ typedef struct tutti_config {
 typedef struct tutti_comm tutti_comm;
 typedef struct tutti_stream tutti_stream;
 typedef struct tutti_graph tutti_graph;
+typedef struct tutti_request tutti_request;
 
 /* Gives a TUTTI_ variable a value for when the environment has none, or with NULL takes that back.
  * Unlike setenv, it is safe beside other threads. */
@@ -167,7 +168,8 @@ TUTTI_API tutti_status tutti_comm_dump(tutti_comm *comm, char *text, size_t capa
 TUTTI_API tutti_status tutti_comm_abort(tutti_comm *comm);
 
 /* Frees the communicator and its tutti_mem_alloc memory. It waits for the calls that this rank has
- * queued in streams, and for nothing else. It aborts an init that is not over. */
+ * queued in streams, and for nothing else. It aborts an init that is not over. Requests that are
+ * left fail, and are still to be freed by a wait or a cancel. */
 TUTTI_API tutti_status tutti_comm_destroy(tutti_comm *comm);
 
 /* Explains the communicator's last error, or with NULL this thread's. Never returns NULL. */
@@ -237,6 +239,8 @@ TUTTI_API tutti_status tutti_graph_destroy(tutti_graph *graph);
  * them is refused, none runs, and the end returns that error again. */
 TUTTI_API tutti_status tutti_group_start(void);
 TUTTI_API tutti_status tutti_group_end(void);
+/* Comes in place of tutti_group_end. No call of the outermost group runs. */
+TUTTI_API tutti_status tutti_group_cancel(void);
 
 /* ---- Collectives. Counts are elements. A NULL stream makes the call block until done. ---- */
 
@@ -283,6 +287,36 @@ TUTTI_API tutti_status tutti_send(const void *buf, size_t count, tutti_dtype dty
                                   tutti_comm *comm, void *stream);
 TUTTI_API tutti_status tutti_recv(void *buf, size_t count, tutti_dtype dtype, int peer,
                                   tutti_comm *comm, void *stream);
+
+/* ---- Tagged messages, between ranks on the host device. They start at once, outside any stream or
+ * group, and never match tutti_send and tutti_recv. Any thread may make these calls at any time. */
+
+enum { TUTTI_ANY_PEER = -1 };
+
+/* What has arrived; for a send, its own peer, tag and count. */
+typedef struct tutti_message_info {
+    int peer, tag;
+    size_t count;
+} tutti_message_info;
+
+/* `tag` is 0 or more. Messages match by peer and tag, in order within each. `buf` is the library's
+ * until the request has been freed. */
+TUTTI_API tutti_status tutti_isend(const void *buf, size_t count, tutti_dtype dtype, int peer,
+                                   int tag, tutti_comm *comm, tutti_request **request);
+/* `peer` may be TUTTI_ANY_PEER. A shorter message fits. A longer one, or one of another type, fails
+ * the communicator with TUTTI_ERR_MISMATCH. */
+TUTTI_API tutti_status tutti_irecv(void *buf, size_t count, tutti_dtype dtype, int peer, int tag,
+                                   tutti_comm *comm, tutti_request **request);
+
+/* Waits for `seconds` at most, and with 0 only polls. If they run out it returns TUTTI_ERR_TIMEOUT,
+ * and the request and the communicator stay usable. Any other result frees the request. With
+ * negative seconds it waits as any call does: the communicator's timeout then fails the
+ * communicator, and frees the request too. `info` may be NULL. */
+TUTTI_API tutti_status tutti_request_wait(tutti_request *request, double seconds,
+                                          tutti_message_info *info);
+/* Frees the request, and gives its buffer back. A send arrives whole or not at all, and the message
+ * that a receive had matched goes to the next receive. */
+TUTTI_API tutti_status tutti_request_cancel(tutti_request *request);
 
 /* ---- Per-rank counts. Rank r's block has counts[r] elements and starts offsets[r] elements into
  * its buffer. NULL offsets pack the blocks in rank order. The arrays are free again on return. */

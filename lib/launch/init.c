@@ -1,21 +1,33 @@
-/* Makes a communicator: ranks swap cards at a meeting, and each draws the same conclusions. */
-#include "call/device_runner.h"
-#include "call/record.h"
-#include "comm/comm.h"
-#include "comm/placement.h"
-#include "fault/failure.h"
-#include "ports/platform.h"
+/* Ranks swap cards at a meeting, and each draws the same conclusions. */
+#include "launch/init.h"
 
-#include <string.h>
+#include "fault/deaths.h"
+#include "launch/discovery.h"
+#include "launch/life.h"
 
 typedef struct card {
     tt_contact contact;
-    tt_placement placement;
+    tt_location location;
     uint64_t choices;       /* a hash of the settings that must be equal */
-    uint64_t offered;       /* a bit for each of `transports` */
     uint64_t message_bytes; /* as its device's */
+    uint32_t offered;       /* a bit for each of `transports` */
+    uint16_t on_host, has_kernel;
     tt_transport_card transports[TT_MAX_TRANSPORTS];
 } card;
+
+tutti_comm *tt_init_begin(int nranks, int rank, const tt_settings *settings)
+{
+    tt_context *context = tt_context_new(nranks, rank, settings);
+    if (!context)
+        return NULL;
+    tutti_comm *comm = tt_comm_new(context);
+    tt_context_unreference(context);
+    if (comm) {
+        comm->rank = rank;
+        comm->nranks = nranks;
+    }
+    return comm;
+}
 
 static uint64_t hash_choices(const tt_settings *settings)
 {
@@ -25,21 +37,33 @@ static uint64_t hash_choices(const tt_settings *settings)
     return hash;
 }
 
-static tutti_status open_own_end(tutti_comm *comm, tt_secret secret, card *mine, tt_error *error)
+static tutti_status open_own_end(tutti_comm *comm, card *mine, tt_error *error)
 {
-    *mine = (card){.choices = hash_choices(&comm->settings),
-                   .offered = comm->settings.transports,
-                   .message_bytes = comm->device->ops->message_bytes};
-    TT_TRY(tt_placement_describe(comm, &mine->placement, error));
-    for (size_t t = 0; tt_transports[t]; t++) {
+    tt_context *context = comm->context;
+    TT_TRY(tt_devices[0]->open(&context->host, &(tt_device_params){0}, error));
+    TT_TRY(tt_comm_open_device(comm, error));
+    TT_TRY(tt_heap_open(&context->registry.heap, context->host, error));
+    *mine = (card){.choices = hash_choices(&context->settings),
+                   .message_bytes = comm->device->ops->message_bytes,
+                   .offered = context->settings.transports,
+                   .on_host = tt_comm_is_on_host(comm),
+                   .has_kernel = comm->device->ops->kernel != NULL};
+    TT_TRY(tt_discovery_begin(context, &mine->location, error));
+    for (unsigned t = 0; tt_transports[t]; t++) {
         const tt_transport_ops *ops = tt_transports[t];
-        tt_transport_params params = {comm->rank, comm->nranks, tt_secret_for(secret, ops->name),
-                                      comm->host};
+        tt_transport_params params = {.rank = context->rank,
+                                      .nranks = context->nranks,
+                                      .number = t,
+                                      .secret = tt_secret_for(context->secret, ops->name),
+                                      .host = context->host,
+                                      .staging = context->registry.heap.regions,
+                                      .wake = tt_alarm_ring,
+                                      .context = &context->alarm};
         if (mine->offered >> t & 1)
-            TT_TRY(ops->open(&comm->transports[t], &params, &mine->transports[t], error));
+            TT_TRY(ops->open(&context->transports[t], &params, &mine->transports[t], error));
     }
-    return tt_mailbox_open(&comm->mailbox, secret, comm->rank, &tt_comm_mail, comm, &mine->contact,
-                           error);
+    TT_TRY(tt_contact_own(&mine->contact, error));
+    return tt_deaths_listen(context, error);
 }
 
 /* Returns -1 if there is none. */
@@ -52,48 +76,38 @@ static int best_transport(const card *a, const card *b)
     return -1;
 }
 
-/* In shared memory, the slots of all ranks compete for one cache. */
-static size_t message_bytes(const tt_transport_ops *transport, int nranks)
+static tutti_status route(tt_context *context, const card *cards, tt_error *error)
 {
-    return transport->message_bytes / (transport->networked || nranks <= 2 ? 1
-                                       : nranks <= 4                       ? 2
-                                                                           : 4);
-}
-
-static tutti_status route(tutti_comm *comm, const card *cards, tt_error *error)
-{
-    size_t for_devices = 0;
-    bool networked = false;
-    for (int rank = 0; rank < comm->nranks; rank++) {
-        if (cards[rank].choices != cards[0].choices)
+    for (int rank = 0; rank < context->nranks; rank++) {
+        const card *theirs = &cards[rank];
+        if (theirs->choices != cards[0].choices)
             return tt_fail(error, TUTTI_ERR_MISMATCH,
                            "rank %d and rank 0 have different settings of TUTTI_ALGORITHM or "
                            "TUTTI_REPRODUCIBLE, or different schedule files or plug-ins",
                            rank);
-        comm->remotes[rank].contact = cards[rank].contact;
-        int own = best_transport(&cards[comm->rank], &cards[rank]);
-        int firsts = best_transport(&cards[0], &cards[rank]);
-        if (own < 0 || firsts < 0)
+        int own = best_transport(&cards[context->rank], theirs);
+        if (own < 0 || best_transport(&cards[0], theirs) < 0)
             return tt_fail(error, TUTTI_ERR_MISMATCH,
                            "TUTTI_TRANSPORT leaves rank %d no way to reach rank %d",
-                           own < 0 ? comm->rank : 0, rank);
-        if (rank != comm->rank)
-            comm->remotes[rank].transport = comm->transports[own];
-        /* If any pair needs a transport, some pair with rank 0 does, so all ranks agree on this. */
-        size_t bytes = message_bytes(tt_transports[firsts], comm->nranks);
-        comm->selector.message_bytes = TT_MAX(comm->selector.message_bytes, bytes);
-        networked |= tt_transports[firsts]->networked;
-        for_devices = TT_MAX(for_devices, cards[rank].message_bytes);
+                           own < 0 ? context->rank : 0, rank);
+        context->peers[rank] =
+            (tt_remote){theirs->contact, own, .device_message_bytes = theirs->message_bytes,
+                        .on_host = theirs->on_host, .has_kernel = theirs->has_kernel};
+        context->any_kernel |= theirs->has_kernel;
+        /* From all ranks' cards, so that the members of any child agree. */
+        for (int t = 0; tt_transports[t]; t++) {
+            size_t *bytes = tt_transports[t]->networked ? &context->network_message_bytes
+                                                        : &context->shared_message_bytes;
+            if (theirs->offered >> t & 1)
+                *bytes = TT_MAX(*bytes, tt_transports[t]->message_bytes);
+        }
     }
-    /* A network's links have buffers of their own size. */
-    if (!networked)
-        comm->selector.message_bytes = TT_MAX(comm->selector.message_bytes, for_devices);
     return TUTTI_OK;
 }
 
 static bool share_memory(const card *a, const card *b)
 {
-    int t = a->placement.machine.id == b->placement.machine.id ? best_transport(a, b) : -1;
+    int t = a->location.machine.id == b->location.machine.id ? best_transport(a, b) : -1;
     return t >= 0 && !tt_transports[t]->networked;
 }
 
@@ -108,7 +122,7 @@ static double rate_between(const card *a, const card *b)
 static tutti_status locate_ranks(tutti_comm *comm, const card *cards, tt_meeting *meeting,
                                  tt_error *error)
 {
-    tt_placement *all = calloc((unsigned)comm->nranks, sizeof *all);
+    tt_location *all = calloc((unsigned)comm->nranks, sizeof *all);
     int *firsts = calloc((unsigned)comm->nranks, sizeof *firsts), nnodes = 0;
     for (int rank = 0; all && firsts && rank < comm->nranks; rank++) {
         /* Backwards, since ranks tend to be numbered node by node. */
@@ -117,14 +131,14 @@ static tutti_status locate_ranks(tutti_comm *comm, const card *cards, tt_meeting
             node--;
         if (node < 0)
             firsts[node = nnodes++] = rank;
-        all[rank] = cards[rank].placement;
-        all[rank].node = firsts[node];
+        all[rank] = cards[rank].location;
+        comm->context->peers[rank].seat.node = firsts[node];
     }
     for (int node = 0; node < nnodes; node++)
         all[firsts[node]].network_rate =
             rate_between(&cards[firsts[node]], &cards[firsts[node == 0 ? nnodes - 1 : 0]]);
     tutti_status status =
-        all && firsts ? tt_placement_settle(comm, all, meeting, error) : tt_fail_memory(error);
+        all && firsts ? tt_discovery_finish(comm, all, meeting, error) : tt_fail_memory(error);
     free(all);
     free(firsts);
     return status;
@@ -135,21 +149,20 @@ static tutti_status join_transport(tutti_comm *comm, int t, const card *cards,
                                    const tt_transport_card **peers, tt_meeting *meeting,
                                    tt_error *error)
 {
-    tt_transport *transport = comm->transports[t];
+    tt_context *context = comm->context;
+    tt_transport *transport = context->transports[t];
     int count = 0;
     for (int rank = 0; rank < comm->nranks; rank++) {
-        peers[rank] =
-            comm->remotes[rank].transport == transport ? &cards[rank].transports[t] : NULL;
-        count += peers[rank] != NULL;
+        bool reaches = rank != comm->rank && context->peers[rank].transport == t;
+        peers[rank] = reaches ? &cards[rank].transports[t] : NULL;
+        count += reaches;
     }
     if (count == 0) {
         transport->ops->close(transport);
-        comm->transports[t] = NULL;
+        context->transports[t] = NULL;
         return TUTTI_OK;
     }
     tt_log(comm, TT_LOG_INFO, "reaches %d ranks over %s", count, transport->ops->name);
-    if (transport->ops->attach)
-        transport->ops->attach(transport, &comm->pool_region);
     tutti_status status;
     while ((status = transport->ops->join(transport, peers, tt_now() + 0.05, error)) ==
            TUTTI_ERR_TIMEOUT)
@@ -157,59 +170,37 @@ static tutti_status join_transport(tutti_comm *comm, int t, const card *cards,
     return status;
 }
 
-static tutti_status make_pool(tutti_comm *comm, tt_error *error)
+/* Who is at a meeting, which is NULL for a lone rank. */
+typedef struct assembly {
+    tt_meeting *meeting;
+    size_t nranks;
+} assembly;
+
+static tutti_status gather(void *context, const void *mine, size_t bytes, void *all,
+                           tt_error *error)
 {
-    size_t bytes = comm->selector.message_bytes;
-    TT_TRY(comm->host->ops->map(comm->host, tt_pool_region_bytes(comm->nranks, bytes),
-                                &comm->pool_region, error));
-    return tt_pool_init(&comm->pool, &comm->pool_region, bytes, error);
+    const assembly *a = context;
+    memcpy(all, mine, bytes);
+    return a->meeting ? tt_meeting_gather(a->meeting, mine, bytes, all, a->nranks * bytes, error)
+                      : TUTTI_OK;
 }
 
-static tutti_status open_devices(tutti_comm *comm, tt_error *error)
-{
-    const tt_settings *settings = &comm->settings;
-    TT_TRY(tt_devices[0]->open(&comm->host, &(tt_device_params){0}, error));
-    comm->heap.device = comm->device = comm->host;
-    if (settings->device == tt_devices[0])
-        return TUTTI_OK;
-    return settings->device->open(&comm->device, &settings->device_params, error);
-}
-
-static tutti_status meet_kernels(tutti_comm *comm, const card *cards, tt_meeting *meeting,
-                                 tt_secret secret, tt_error *error)
-{
-    bool any = false;
-    for (int rank = 0; rank < comm->nranks; rank++)
-        any |= cards[rank].placement.has_kernel;
-    int node = 0;
-    while (any && node < comm->rank && !share_memory(&cards[node], &cards[comm->rank]))
-        node++;
-    uint64_t name = (uint64_t)tt_secret_for(secret, "kernels");
-    return any ? tt_kernels_meet(comm, meeting, node, name, error) : TUTTI_OK;
-}
-
-static tutti_status set_up(tutti_comm *comm, tt_meeting *meeting, tt_secret secret, card *cards,
+static tutti_status set_up(tutti_comm *comm, tt_meeting *meeting, card *cards,
                            const tt_transport_card **peers, tt_error *error)
 {
-    TT_TRY(open_devices(comm, error));
-    TT_TRY(tt_bell_open(&comm->bell, error));
+    tt_context *context = comm->context;
+    assembly all = {meeting, (size_t)comm->nranks};
     card mine;
-    TT_TRY(open_own_end(comm, secret, &mine, error));
-    cards[0] = mine;
-    if (meeting)
-        TT_TRY(tt_meeting_gather(meeting, &mine, sizeof mine, cards,
-                                 (size_t)comm->nranks * sizeof mine, error));
-    TT_TRY(route(comm, cards, error));
+    TT_TRY(open_own_end(comm, &mine, error));
+    TT_TRY(gather(&all, &mine, sizeof mine, cards, error));
+    TT_TRY(route(context, cards, error));
     TT_TRY(locate_ranks(comm, cards, meeting, error));
-    comm->crowded |= comm->device->opaque;
-    TT_TRY(make_pool(comm, error));
-    TT_TRY(tt_record_join(comm, error));
     for (int t = 0; t < TT_MAX_TRANSPORTS; t++)
-        if (comm->transports[t])
+        if (context->transports[t])
             TT_TRY(join_transport(comm, t, cards, peers, meeting, error));
-    for (int t = 0; t < TT_MAX_TRANSPORTS; t++)
-        comm->polls |= comm->transports[t] && comm->transports[t]->ops->progress;
-    return meet_kernels(comm, cards, meeting, secret, error);
+    TT_TRY(tt_comm_listen(comm, context->secret, error));
+    TT_TRY(tt_comm_place(comm, NULL, NULL, comm->nranks, error));
+    return tt_comm_equip(comm, gather, &all, error);
 }
 
 /* A rank that meets nobody has a mailbox all the same. */
@@ -221,23 +212,21 @@ static tutti_status draw_secret(tt_secret *secret, tt_error *error)
     return TUTTI_OK;
 }
 
-tutti_status tt_comm_connect(tutti_comm *comm, const tt_venue *venue, tt_error *error)
+tutti_status tt_init_connect(tutti_comm *comm, const tt_venue *venue, tt_error *error)
 {
+    tt_context *context = comm->context;
     tt_meeting *meeting = NULL;
-    tt_secret secret;
     TT_TRY(venue ? tt_meeting_enter(&meeting, venue, comm->nranks, comm->rank,
-                                    comm->settings.timeout, &secret, error)
-                 : draw_secret(&secret, error));
+                                    tt_comm_timeout(comm), &context->secret, error)
+                 : draw_secret(&context->secret, error));
     size_t nranks = (size_t)comm->nranks;
-    comm->remotes = calloc(nranks, sizeof *comm->remotes);
+    context->peers = calloc(nranks, sizeof *context->peers);
     card *cards = calloc(nranks, sizeof *cards);
     const tt_transport_card **peers = calloc(nranks, sizeof(tt_transport_card *));
-    tutti_status status = comm->remotes && cards && peers
-                              ? set_up(comm, meeting, secret, cards, peers, error)
+    tutti_status status = context->peers && cards && peers
+                              ? set_up(comm, meeting, cards, peers, error)
                               : tt_fail_memory(error);
     free(cards);
     free(peers);
-    if (status == TUTTI_OK)
-        tt_comm_watch_neighbour(comm);
     return meeting ? tt_meeting_leave(meeting, status, error) : status;
 }

@@ -18,8 +18,3 @@ typedef struct tt_launch {
 
 /* Only reads the environment. TUTTI_ERR_USAGE: no launcher made this process a rank. */
 tutti_status tt_launch_read(tt_launch *launch, tt_error *error);
-
-/* rendezvous.c. As tt_comm_connect, for all the job's ranks, one call at a time. Of the venue only
- * the interrupt is given. */
-tutti_status tt_launch_connect(tutti_comm *comm, const tt_launch *launch, tt_venue venue,
-                               tt_error *error);

@@ -1,6 +1,6 @@
-/* Brings the processes of a launcher's job to one meeting. */
-#include "comm/comm.h"
-#include "launch/launcher.h"
+#include "launch/rendezvous.h"
+
+#include "launch/init.h"
 #include "ports/launcher.h"
 
 #include <inttypes.h>
@@ -30,23 +30,18 @@ static tutti_status meet_at(tutti_comm *comm, tt_venue venue, const char *endpoi
     venue.id = NULL;
     venue.endpoint = endpoint;
     venue.source = source;
-    tutti_status status = tt_comm_connect(comm, &venue, error);
-    if (status != TUTTI_OK && strcmp(venue.source, "TUTTI_COMM_ID") != 0 &&
-        (status == TUTTI_ERR_TIMEOUT || strstr(error->text, "cannot listen") ||
-         strstr(error->text, venue.source)))
-        tt_append(error->text, sizeof error->text, "; if %s is no place to meet, " ADVICE,
-                  venue.endpoint);
-    return status;
+    venue.advice = strcmp(source, "TUTTI_COMM_ID") == 0 ? NULL : ADVICE;
+    return tt_init_connect(comm, &venue, error);
 }
 
 tutti_status tt_launch_connect(tutti_comm *comm, const tt_launch *launch, tt_venue venue,
                                tt_error *error)
 {
     if (launch->nranks == 1)
-        return tt_comm_connect(comm, NULL, error);
+        return tt_init_connect(comm, NULL, error);
     tt_handover handover = {launch->rank, launch->nranks,
                             launch->job,  launch->store,
-                            &venue,       .deadline = tt_now() + comm->settings.timeout};
+                            &venue,       .deadline = tt_now() + tt_comm_timeout(comm)};
     tt_error reason = {0};
     tutti_status status = hand_over(launch, &handover, &reason);
     if (status == TUTTI_OK && *handover.secret) {
@@ -55,7 +50,7 @@ tutti_status tt_launch_connect(tutti_comm *comm, const tt_launch *launch, tt_ven
     }
     if (status == TUTTI_OK) {
         venue.id = &handover.id;
-        status = tt_comm_connect(comm, &venue, error);
+        status = tt_init_connect(comm, &venue, error);
         tt_hand_over_end();
         return status;
     }

@@ -1,5 +1,8 @@
-/* A caller's side of the protocol in vote.h. */
+#include "launch/shrink.h"
+
 #include "fault/failure.h"
+#include "launch/children.h"
+#include "launch/life.h"
 
 #include <string.h>
 
@@ -23,7 +26,7 @@ typedef struct delegate {
 
 typedef struct session {
     tutti_comm *comm;
-    const tt_nursery *nursery;
+    tt_vote *vote;
     delegate *delegates;
     double start, silence;
     uint64_t highest; /* of the ballots that it has seen */
@@ -44,8 +47,8 @@ static void send_motion(session *s, int rank, tt_motion motion)
     }
     tt_note note = {0}, reply;
     memcpy(&note, &motion, sizeof motion);
-    tt_vote_answer(s->comm, &note, &reply);
-    tt_vote_hear(s->comm, rank, &reply);
+    tt_vote_answer(s->comm, s->vote, &note, &reply);
+    tt_vote_hear(s->comm, s->vote, rank, &reply);
 }
 
 /* Notes get lost, and voters change. An `eager` asker repeats itself sooner at first. Silence is
@@ -57,7 +60,7 @@ static void ask(session *s, int rank, const tt_motion *motion, bool eager)
     bool is_new = d->first == 0 || d->ballot != motion->ballot || d->kind != motion->kind;
     bool reminds = now >= d->reminded + REMINDER_SECONDS;
     pthread_mutex_lock(&s->comm->lock);
-    tt_view *view = &s->comm->vote.views[rank];
+    tt_view *view = &s->vote->views[rank];
     bool sends =
         is_new || reminds || (eager && view->answered && now - d->last > (d->last - d->first) / 2);
     view->unanswered += reminds;
@@ -75,15 +78,15 @@ static void ask(session *s, int rank, const tt_motion *motion, bool eager)
 
 static bool is_late(const session *s)
 {
-    return tt_now() > s->start + s->comm->settings.timeout;
+    return tt_now() > s->start + tt_comm_timeout(s->comm);
 }
 
 /* Brings the rank's standing up to date. */
 static tt_view look(session *s, int rank)
 {
     pthread_mutex_lock(&s->comm->lock);
-    tt_view view = s->comm->vote.views[rank];
-    bool dead = tt_health_is_gone(s->comm->remotes[rank].health);
+    tt_view view = s->vote->views[rank];
+    bool dead = tt_health_is_gone(s->comm->members[rank].health);
     pthread_mutex_unlock(&s->comm->lock);
     s->highest = TT_MAX(s->highest, view.voter.promised);
     s->delegates[rank].standing = dead                                                  ? DEAD
@@ -95,27 +98,42 @@ static tt_view look(session *s, int rank)
     return view;
 }
 
-/* A child fails by another's fault, or by a cause that would come again. */
-static void tend_child(session *s, const tt_invitation *invitation)
+/* Lists the members of the child that `name` invited to. 0 if a newer invitation has come. */
+static int list_members(const session *s, uint64_t name, int *ranks)
 {
-    if (invitation->child > s->child_name) {
-        s->nursery->destroy(s->child);
-        s->child =
-            s->nursery->start(s->comm, &invitation->id, invitation->nranks, invitation->rank);
-        s->child_name = invitation->child;
-        if (!s->child)
-            (void)tt_fail_memory(s->error);
-    }
-    if (!s->child)
-        return;
-    bool spoilt = tt_comm_failed(s->child), made = s->child->connected;
-    tutti_status cause = spoilt && !made ? s->child->failure.status : TUTTI_ERR_PEER;
-    if (cause != TUTTI_ERR_PEER && cause != TUTTI_ERR_TIMEOUT)
-        *s->error = s->child->failure;
+    int count = 0;
     pthread_mutex_lock(&s->comm->lock);
-    s->comm->vote.own.made = made ? s->child_name : 0;
-    s->comm->vote.own.spoilt = spoilt ? s->child_name : 0;
+    for (int rank = 0; s->vote->invited == name && rank < s->comm->nranks; rank++)
+        if (s->vote->members[rank / 8] >> rank % 8 & 1)
+            ranks[count++] = rank;
     pthread_mutex_unlock(&s->comm->lock);
+    return count;
+}
+
+static tutti_status open_child(session *s, uint64_t name, const int *ranks, int count)
+{
+    if (s->child)
+        tt_comm_close(s->child);
+    s->child_name = 0;
+    TT_TRY(tt_child_open(&s->child, s->comm, (tt_child_name){TT_BY_SHRINK, 0, name}, s->error));
+    TT_TRY(tt_comm_place(s->child, s->comm, ranks, count, s->error));
+    pthread_mutex_lock(&s->comm->lock);
+    s->vote->own.made = s->child_name = name;
+    pthread_mutex_unlock(&s->comm->lock);
+    return TUTTI_OK;
+}
+
+static void tend_child(session *s, const tt_vote *vote)
+{
+    if (vote->invited <= s->child_name || vote->own.pages < tt_vote_pages(s->comm))
+        return;
+    int *ranks = malloc((size_t)s->comm->nranks * sizeof *ranks);
+    int count = ranks ? list_members(s, vote->invited, ranks) : 0;
+    if (!ranks)
+        (void)tt_fail_memory(s->error);
+    if (count > 0)
+        open_child(s, vote->invited, ranks, count);
+    free(ranks);
 }
 
 /* Naps, and does what every member does meanwhile. False once the session is over. */
@@ -126,7 +144,7 @@ static bool tend(session *s)
         return false;
     tt_doze(s->start);
     pthread_mutex_lock(&comm->lock);
-    tt_vote vote = comm->vote;
+    tt_vote vote = *s->vote;
     pthread_mutex_unlock(&comm->lock);
     s->highest = TT_MAX(s->highest, vote.own.promised);
     if (vote.own.decided)
@@ -136,12 +154,12 @@ static bool tend(session *s)
     else if (vote.verdict.status != TUTTI_OK)
         *s->error = vote.verdict;
     /* The leader may have come a timeout later than this rank, and wait as long for another. */
-    else if (tt_now() > s->start + 2 * comm->settings.timeout + 4 * s->silence)
+    else if (tt_now() > s->start + 2 * tt_comm_timeout(comm) + 4 * s->silence)
         tt_error_set(s->error, TUTTI_ERR_TIMEOUT,
                      "timed out while shrinking: the survivors did not agree with rank %d",
                      (int)(s->highest % ROUND));
     else
-        tend_child(s, &vote.invitation);
+        tend_child(s, &vote);
     s->over |= s->error->status != TUTTI_OK;
     return !s->over;
 }
@@ -181,7 +199,7 @@ static void give_up(session *s, uint64_t ballot, int members)
     tt_error *why = &motion.verdict;
     tt_error_set(why, TUTTI_ERR_TIMEOUT,
                  "timed out after %g s: %d of %d ranks are no majority to shrink with",
-                 s->comm->settings.timeout, members, s->comm->nranks);
+                 tt_comm_timeout(s->comm), members, s->comm->nranks);
     const char *separator = ":";
     for (int rank = 0; rank < s->comm->nranks; rank++) {
         standing is = s->delegates[rank].standing;
@@ -239,12 +257,20 @@ static bool take_census(session *s, uint64_t ballot, census *c)
     return false;
 }
 
+static void write_page(const session *s, tt_motion *motion, uint32_t page)
+{
+    motion->page = page;
+    memset(motion->members, 0, sizeof motion->members);
+    for (int i = 0, rank = (int)page * TT_PAGE_RANKS; i < TT_PAGE_RANKS && rank < s->comm->nranks;
+         i++)
+        motion->members[i / 8] |= (uint8_t)(s->delegates[rank++].member << i % 8);
+}
+
 /* Repeats an invitation or a proposal until all members have complied. False if one cannot. */
 static bool carry(session *s, tt_motion motion)
 {
     do {
         bool carried = true;
-        motion.invitation.rank = 0;
         for (int rank = 0; rank < s->comm->nranks; rank++) {
             if (!s->delegates[rank].member)
                 continue;
@@ -255,9 +281,10 @@ static bool carry(session *s, tt_motion motion)
                 return false;
             bool complies = invites ? voter.made == motion.child
                                     : voter.accepted == motion.ballot && voter.proposal;
+            if (invites && !complies)
+                write_page(s, &motion, voter.accepted == motion.ballot ? voter.pages : 0);
             ask(s, rank, &motion, !complies);
             carried &= complies;
-            motion.invitation.rank++;
         }
         if (carried)
             return true;
@@ -274,10 +301,8 @@ static void lead(session *s)
     tt_motion motion = {.kind = TT_INVITE,
                         .ballot = ballot,
                         .child = c.proposal ? c.proposal : ballot,
-                        .left_out = c.count[SILENT] + c.count[ABSENT] > 0,
-                        .invitation = {.child = ballot, .nranks = c.count[PRESENT]}};
-    if (!c.proposal &&
-        (tt_meeting_make_id(&motion.invitation.id, s->error) != TUTTI_OK || !carry(s, motion)))
+                        .left_out = c.count[SILENT] + c.count[ABSENT] > 0};
+    if (!c.proposal && !carry(s, motion))
         return;
     motion.kind = TT_ACCEPT;
     if (!carry(s, motion))
@@ -302,20 +327,25 @@ static tutti_status conclude(session *s, tutti_comm **child)
 {
     tutti_comm *comm = s->comm;
     pthread_mutex_lock(&comm->lock);
-    tt_vote *vote = &comm->vote;
+    tt_vote *vote = s->vote;
     uint64_t decided = vote->own.decided;
     bool used = vote->used;
-    vote->used |= s->child && decided == s->child_name;
+    vote->used |= decided && decided == s->child_name;
     /* After a timeout it may well call again. */
     vote->own.attendance = s->error->status == TUTTI_ERR_TIMEOUT ? TT_NOT_CALLING : TT_WITHDRAWN;
     vote->own.made = 0;
     vote->views = NULL;
+    vote->members = NULL;
     pthread_mutex_unlock(&comm->lock);
-    if (s->child && decided == s->child_name) {
+    bool is_decided = decided && decided == s->child_name;
+    if (is_decided && tt_child_finish(s->child, s->error) == TUTTI_OK) {
         *child = s->child;
         return TUTTI_OK;
     }
-    s->nursery->destroy(s->child);
+    if (s->child)
+        tt_comm_close(s->child);
+    if (is_decided)
+        return s->error->status;
     if (used)
         return tt_fail(s->error, TUTTI_ERR_USAGE, "the communicator has been shrunk already");
     if (decided)
@@ -324,32 +354,35 @@ static tutti_status conclude(session *s, tutti_comm **child)
     return s->error->status;
 }
 
-tutti_status tt_vote_shrink(tutti_comm *comm, const tt_nursery *nursery, tutti_comm **child,
-                            tt_error *error)
+tutti_status tt_shrink(tutti_comm *comm, tutti_comm **child, tt_error *error)
 {
+    tt_vote *vote = &comm->children->vote;
     tt_error why = {0};
     session s = {comm,
-                 nursery,
+                 vote,
                  calloc((size_t)comm->nranks, sizeof(delegate)),
                  tt_now(),
-                 TT_MAX(LEAST_SILENCE, TT_MIN(comm->settings.timeout, MOST_SILENCE)),
+                 TT_MAX(LEAST_SILENCE, TT_MIN(tt_comm_timeout(comm), MOST_SILENCE)),
                  .error = &why};
     tt_view *views = calloc((size_t)comm->nranks, sizeof *views);
-    tutti_status status = s.delegates && views ? TUTTI_OK : tt_fail_memory(&why);
+    uint8_t *members = calloc(tt_vote_pages(comm), TT_PAGE_RANKS / 8);
+    tutti_status status = s.delegates && views && members ? TUTTI_OK : tt_fail_memory(&why);
     if (status == TUTTI_OK) {
         tt_vote_convene(comm, comm->rank);
         pthread_mutex_lock(&comm->lock);
-        comm->vote.views = views;
-        comm->vote.own.attendance = TT_CALLING;
-        comm->vote.verdict.status = TUTTI_OK;
+        vote->views = views;
+        vote->members = members;
+        vote->own.attendance = TT_CALLING;
+        vote->verdict.status = TUTTI_OK;
         /* An earlier call has dropped that child, and its leader must not wait for it. */
-        comm->vote.own.spoilt = TT_MAX(comm->vote.own.spoilt, comm->vote.invitation.child);
-        comm->vote.invitation.child = 0;
+        vote->own.spoilt = TT_MAX(vote->own.spoilt, vote->invited);
+        vote->invited = 0;
         pthread_mutex_unlock(&comm->lock);
         deliberate(&s);
         status = conclude(&s, child);
     }
     free(views);
+    free(members);
     free(s.delegates);
     if (status != TUTTI_OK)
         *error = why;

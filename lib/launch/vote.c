@@ -1,3 +1,5 @@
+#include "launch/vote.h"
+
 #include "fault/failure.h"
 
 #include <string.h>
@@ -19,7 +21,7 @@ static void learn(tt_voter *own, uint64_t decided, uint32_t left_out)
     own->left_out |= left_out;
 }
 
-static void consider(tt_vote *vote, const tt_motion *motion)
+static void consider(const tutti_comm *comm, tt_vote *vote, const tt_motion *motion)
 {
     tt_voter *own = &vote->own;
     if (motion->kind == TT_DECIDE)
@@ -27,12 +29,15 @@ static void consider(tt_vote *vote, const tt_motion *motion)
     if (own->decided || motion->ballot < own->promised)
         return;
     own->promised = motion->ballot;
-    const tt_invitation *invitation = &motion->invitation;
-    if (motion->kind == TT_INVITE && own->accepted < motion->ballot && invitation->rank >= 0 &&
-        invitation->rank < invitation->nranks && invitation->nranks <= TT_MAX_RANKS) {
-        own->accepted = motion->ballot;
-        own->proposal = 0;
-        vote->invitation = *invitation;
+    if (motion->kind == TT_INVITE) {
+        if (own->accepted < motion->ballot) {
+            own->accepted = vote->invited = motion->ballot;
+            own->proposal = own->pages = 0;
+        }
+        if (vote->members && vote->invited == motion->ballot && motion->page == own->pages &&
+            own->pages < tt_vote_pages(comm))
+            memcpy(vote->members + own->pages++ * sizeof motion->members, motion->members,
+                   sizeof motion->members);
     } else if (motion->kind == TT_ACCEPT) {
         own->accepted = motion->ballot;
         own->proposal = motion->child;
@@ -42,34 +47,34 @@ static void consider(tt_vote *vote, const tt_motion *motion)
     }
 }
 
-static void write_voter(tutti_comm *comm, tt_note *note)
+static void write_voter(tt_vote *vote, tt_note *note)
 {
     *note = (tt_note){0};
-    comm->vote.own.topic = TT_ON_SHRINKING;
-    memcpy(note, &comm->vote.own, sizeof(tt_voter));
+    vote->own.topic = TT_ON_SHRINKING;
+    memcpy(note, &vote->own, sizeof(tt_voter));
 }
 
-void tt_vote_answer(tutti_comm *comm, const tt_note *note, tt_note *reply)
+void tt_vote_answer(tutti_comm *comm, tt_vote *vote, const tt_note *note, tt_note *reply)
 {
     tt_motion motion;
     memcpy(&motion, note, sizeof motion);
     pthread_mutex_lock(&comm->lock);
-    consider(&comm->vote, &motion);
-    write_voter(comm, reply);
+    consider(comm, vote, &motion);
+    write_voter(vote, reply);
     pthread_mutex_unlock(&comm->lock);
     if (motion.impatient || motion.kind == TT_DECIDE)
         tt_vote_convene(comm, motion.sender);
 }
 
 /* A last word is the answer to notes on any topic. */
-void tt_vote_hear(tutti_comm *comm, int rank, const tt_note *note)
+void tt_vote_hear(tutti_comm *comm, tt_vote *vote, int rank, const tt_note *note)
 {
     tt_view view = {.heard = true, .answered = true};
     memcpy(&view.voter, note, sizeof view.voter);
     pthread_mutex_lock(&comm->lock);
-    learn(&comm->vote.own, view.voter.decided, view.voter.left_out);
-    if (comm->vote.views)
-        comm->vote.views[rank] = view;
+    learn(&vote->own, view.voter.decided, view.voter.left_out);
+    if (vote->views)
+        vote->views[rank] = view;
     pthread_mutex_unlock(&comm->lock);
     if (!view.voter.decided)
         return;
@@ -78,11 +83,11 @@ void tt_vote_hear(tutti_comm *comm, int rank, const tt_note *note)
     tt_comm_stick(comm, &error);
 }
 
-bool tt_vote_last_word(tutti_comm *comm, tt_note *note)
+bool tt_vote_last_word(tutti_comm *comm, tt_vote *vote, tt_note *note)
 {
     pthread_mutex_lock(&comm->lock);
-    write_voter(comm, note);
-    bool has_one = comm->vote.own.decided && comm->vote.own.left_out;
+    write_voter(vote, note);
+    bool has_one = vote->own.decided && vote->own.left_out;
     pthread_mutex_unlock(&comm->lock);
     return has_one;
 }

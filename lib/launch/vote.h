@@ -2,7 +2,7 @@
  *
  * The lowest rank that calls leads. Under a new ballot it
  *   1. takes a census, in which the callers promise to ignore lower ballots. They are its members;
- *   2. invites them to make a child, unless one of them has accepted a child before, in which case
+ *   2. invites them to open a child, unless one of them has accepted a child before, in which case
  *      it takes up the latest;
  *   3. has all members accept that child, and
  *   4. declares it decided. Only then does any rank return it.
@@ -19,7 +19,7 @@
  * that may live therefore leaves the decision behind when it closes its own. */
 #pragma once
 
-#include "ports/bootstrap.h"
+#include "comm/comm.h"
 
 typedef enum tt_attendance { TT_NOT_CALLING, TT_CALLING, TT_WITHDRAWN } tt_attendance;
 
@@ -28,8 +28,9 @@ typedef struct tt_voter {
     uint64_t topic;
     uint64_t promised;
     uint64_t accepted, proposal; /* a ballot, and its child; an invitation counts as one for none */
-    uint64_t made, spoilt;       /* the child that it holds, and the last that it failed to make */
+    uint64_t made, spoilt;       /* the child that it holds, and the last that it gave up */
     uint64_t decided;
+    uint32_t pages; /* of the list of members that it has, from the invitation that it accepted */
     uint32_t attendance;
     uint32_t left_out; /* the decision was made without ranks that may live */
 } tt_voter;
@@ -43,11 +44,7 @@ typedef enum tt_motion_kind {
     TT_GIVE_UP,
 } tt_motion_kind;
 
-typedef struct tt_invitation {
-    uint64_t child;
-    int32_t rank, nranks;
-    tutti_id id;
-} tt_invitation;
+enum { TT_PAGE_RANKS = 4096 };
 
 typedef struct tt_motion {
     uint64_t topic, ballot, child;
@@ -56,7 +53,10 @@ typedef struct tt_motion {
     uint32_t impatient; /* the receiver's calls are to fail, so that it comes too */
     union {
         tt_error verdict; /* of TT_GIVE_UP */
-        tt_invitation invitation;
+        struct {
+            uint32_t page;
+            uint8_t members[TT_PAGE_RANKS / 8]; /* a bit for each rank of that page */
+        };
     };
 } tt_motion;
 
@@ -70,26 +70,22 @@ typedef struct tt_view {
 /* One rank's part, under its communicator's lock. */
 typedef struct tt_vote {
     tt_voter own;
-    tt_invitation invitation;
+    uint64_t invited; /* the child of the last invitation */
+    uint8_t *members; /* its list, in whole pages, while this rank calls */
     tt_error verdict;
     tt_view *views; /* by rank, while this one calls */
     bool used;      /* it has returned the child */
 } tt_vote;
 
-/* vote.c: a member's side, on the control thread. */
-void tt_vote_answer(tutti_comm *comm, const tt_note *note, tt_note *reply);
-void tt_vote_hear(tutti_comm *comm, int rank, const tt_note *note);
+/* A member's side, on the control thread. */
+void tt_vote_answer(tutti_comm *comm, tt_vote *vote, const tt_note *note, tt_note *reply);
+void tt_vote_hear(tutti_comm *comm, tt_vote *vote, int rank, const tt_note *note);
 /* Whether there is one. */
-bool tt_vote_last_word(tutti_comm *comm, tt_note *note);
-
-/* How the caller makes children. `start` must not block, and may give NULL. */
-typedef struct tt_nursery {
-    tutti_comm *(*start)(tutti_comm *parent, const tutti_id *id, int nranks, int rank);
-    tutti_status (*destroy)(tutti_comm *child);
-} tt_nursery;
-
-/* shrink.c: the caller's side. */
-tutti_status tt_vote_shrink(tutti_comm *comm, const tt_nursery *nursery, tutti_comm **child,
-                            tt_error *error);
+bool tt_vote_last_word(tutti_comm *comm, tt_vote *vote, tt_note *note);
 /* Fails this rank's calls, because `rank` has begun to shrink. */
 void tt_vote_convene(tutti_comm *comm, int rank);
+
+static inline uint32_t tt_vote_pages(const tutti_comm *comm)
+{
+    return (uint32_t)tt_divide_up((size_t)comm->nranks, TT_PAGE_RANKS);
+}

@@ -1,97 +1,192 @@
-/* Registration only makes calls faster. What cannot move into the heap is copied as before. */
-#include "comm/comm.h"
+#include "memory/claims.h"
+
 #include "ports/platform.h"
 
-static tt_heap_block find_block(tutti_comm *comm, const void *twin, bool abandon)
+#include <search.h>
+
+typedef struct claim {
+    uintptr_t address;
+    size_t bytes;
+    tt_claim_kind kind;
+    tt_device *device;
+    tt_memory memory; /* of a registration on the host, only its whole pages */
+} claim;
+
+/* Claims that overlap are equal. */
+static int by_range(const void *a, const void *b)
 {
-    pthread_mutex_lock(&comm->lock);
-    tt_heap_block *block = tt_heap_find(&comm->heap, twin);
-    block->abandoned = abandon;
-    tt_heap_block copy = *block;
-    pthread_mutex_unlock(&comm->lock);
-    return copy;
+    const claim *left = a, *right = b;
+    return (left->address >= right->address + right->bytes) -
+           (right->address >= left->address + left->bytes);
 }
 
-static bool has_use_for_aliases(const tutti_comm *comm)
+/* Pages that the user has unmapped or changed may still be mapped in part, so they are never
+ * discarded. */
+static void end_claim(tt_claims *claims, claim *c, bool with_device_memory)
 {
-    bool attaches = false;
-    for (size_t t = 0; t < TT_MAX_TRANSPORTS; t++)
-        attaches |= comm->transports[t] && comm->transports[t]->ops->attach;
-    return attaches && comm->device == comm->host;
+    tt_memory *m = &c->memory;
+    tt_registry_remove(claims->registry, m);
+    if (m->region) {
+        if (c->kind == TT_ALLOCATED ||
+            c->device->ops->move_out(c->device, m->region, m->offset, m->base, m->bytes))
+            tt_heap_free(&claims->registry->heap, m);
+    } else if (c->kind == TT_ALLOCATED && m->base && with_device_memory) {
+        c->device->ops->free(c->device, m->base);
+    }
+    free(c);
 }
 
-static tutti_status move_in(tutti_comm *comm, tt_registration *registration, tt_error *error)
+/* Returns the claim that is in its place, which may be another, or NULL if memory ran out. */
+static const claim *keep(tt_claims *claims, claim *c)
 {
-    uintptr_t address = (uintptr_t)registration->address, page = tt_page_bytes();
-    uintptr_t begin = tt_align_up(address, page), end = (address + registration->bytes) & -page;
-    if (begin >= end || !has_use_for_aliases(comm))
+    pthread_mutex_lock(&claims->lock);
+    claim **entry = tsearch(c, &claims->trees[c->kind], by_range);
+    const claim *kept = entry ? *entry : NULL;
+    pthread_mutex_unlock(&claims->lock);
+    return kept;
+}
+
+static void describe_on_device(claim *c)
+{
+    tt_device *device = c->device;
+    void *address = (void *)c->address;
+    c->memory = (tt_memory){address, c->bytes, device,
+                            .reach = device->ops->reach ? device->ops->reach(device, address)
+                                                        : TT_FOR_NOBODY};
+}
+
+static tutti_status allocate(tt_claims *claims, claim *c, tt_memory_kind kind, tt_error *error)
+{
+    if (!c->device->ops->alloc) {
+        TT_TRY(tt_heap_alloc(&claims->registry->heap, c->bytes, true, &c->memory, error));
+        c->address = (uintptr_t)c->memory.base;
+        c->bytes = c->memory.bytes;
         return TUTTI_OK;
-    void *twin;
-    TT_TRY(tt_comm_alloc(comm, comm->host, end - begin, TT_COARSE, &twin, error));
-    tt_heap_block block = find_block(comm, twin, false);
-    if (comm->host->ops->move_in(comm->host, block.region, block.offset, (void *)begin,
-                                 end - begin))
-        registration->alias = (tt_alias){begin, end - begin, twin};
-    else
-        tt_comm_release(comm, comm->host, twin);
+    }
+    void *address;
+    TT_TRY(c->device->ops->alloc(c->device, c->bytes, kind, &address, error));
+    c->address = (uintptr_t)address;
+    describe_on_device(c);
     return TUTTI_OK;
 }
 
-tutti_status tt_comm_register(tutti_comm *comm, void *address, size_t bytes, tt_error *error)
+tutti_status tt_claims_alloc(tt_claims *claims, tt_device *device, size_t bytes,
+                             tt_memory_kind kind, void **address, tt_error *error)
 {
-    tt_error reason;
-    if (tt_comm_check_buffer(comm, address, bytes, &reason) != TUTTI_OK)
-        return tt_fail(error, reason.status, "tutti_mem_register: the buffer %s", reason.text);
-    for (size_t i = 0; i < comm->registrations.count; i++) {
-        const tt_registration *other = &comm->registrations.items[i];
-        if (tt_overlap((uintptr_t)address, bytes, (uintptr_t)other->address, other->bytes))
-            return tt_fail(error, TUTTI_ERR_ARGUMENT,
-                           "tutti_mem_register: %p overlaps the registered buffer at %p", address,
-                           other->address);
-    }
-    if (!TT_PUSH(comm->registrations, (tt_registration){.address = address, .bytes = bytes}))
+    claim *c = malloc(sizeof *c);
+    if (!c)
         return tt_fail_memory(error);
-    tutti_status status =
-        move_in(comm, &comm->registrations.items[comm->registrations.count - 1], error);
-    comm->registrations.count -= status != TUTTI_OK;
-    if (status == TUTTI_OK && comm->device->ops->kernel)
-        comm->device->ops->kernel->offer(comm->device, address, bytes);
-    return status;
+    *c = (claim){.bytes = bytes, .kind = TT_ALLOCATED, .device = device};
+    if (allocate(claims, c, kind, error) != TUTTI_OK) {
+        free(c);
+        return error->status;
+    }
+    if (keep(claims, c) != c) {
+        end_claim(claims, c, true);
+        return tt_fail_memory(error);
+    }
+    if (c->memory.reach != TT_FOR_NOBODY)
+        tt_registry_add(claims->registry, &c->memory);
+    *address = c->memory.base;
+    return TUTTI_OK;
 }
 
-static void move_out(tutti_comm *comm, tt_alias alias)
+/* Only this communicator lends moved pages, since they move out again when it ends. */
+static tutti_status move_in(tt_claims *claims, claim *c, const char **outcome, tt_error *error)
 {
-    tt_heap_block block = find_block(comm, alias.twin, false);
-    if (comm->host->ops->move_out(comm->host, block.region, block.offset, (void *)alias.begin,
-                                  alias.bytes))
-        tt_comm_release(comm, comm->host, alias.twin);
-    else
-        find_block(comm, alias.twin, true);
-}
-
-tutti_status tt_comm_deregister(tutti_comm *comm, const void *address, tt_error *error)
-{
-    for (size_t i = 0; i < comm->registrations.count; i++) {
-        tt_registration *registration = &comm->registrations.items[i];
-        if (registration->address != address)
-            continue;
-        if (registration->alias.bytes)
-            move_out(comm, registration->alias);
-        if (comm->device->ops->kernel)
-            comm->device->ops->kernel->offer(comm->device, address, 0);
-        *registration = comm->registrations.items[--comm->registrations.count];
+    uintptr_t page = tt_page_bytes();
+    uintptr_t begin = tt_align_up(c->address, page), end = (c->address + c->bytes) & -page;
+    *outcome = "is staged: it has no whole page";
+    if (begin >= end)
+        return TUTTI_OK;
+    tt_heap *heap = &claims->registry->heap;
+    tt_memory block;
+    TT_TRY(tt_heap_alloc(heap, end - begin, true, &block, error));
+    if (!c->device->ops->move_in(c->device, block.region, block.offset, (void *)begin,
+                                 block.bytes)) {
+        tt_heap_free(heap, &block);
+        *outcome = "stays where it is: its pages are not ordinary private ones";
         return TUTTI_OK;
     }
-    return tt_fail(error, TUTTI_ERR_ARGUMENT,
-                   "tutti_mem_deregister: %p is not registered with this communicator", address);
+    c->memory = block;
+    c->memory.base = (char *)begin;
+    c->memory.owner = claims;
+    return TUTTI_OK;
 }
 
-tt_alias tt_comm_alias(const tutti_comm *comm, uintptr_t address, size_t bytes)
+tutti_status tt_claims_register(tt_claims *claims, tt_device *device, void *address, size_t bytes,
+                                bool moves, const char **outcome, tt_error *error)
 {
-    for (size_t i = 0; i < comm->registrations.count; i++) {
-        tt_alias alias = comm->registrations.items[i].alias;
-        if (tt_overlap(address, bytes, alias.begin, alias.bytes))
-            return alias;
+    claim *c = malloc(sizeof *c);
+    if (!c)
+        return tt_fail_memory(error);
+    *c = (claim){(uintptr_t)address, bytes, TT_REGISTERED, .device = device};
+    const claim *kept = keep(claims, c);
+    if (kept != c) {
+        free(c);
+        return kept ? tt_fail(error, TUTTI_ERR_ARGUMENT,
+                              "tutti_mem_register: %p overlaps the registered buffer at %p",
+                              address, (void *)kept->address)
+                    : tt_fail_memory(error);
     }
-    return (tt_alias){0};
+    *outcome = "gains nothing with this device and these transports";
+    if (!device->ops->move_in) {
+        describe_on_device(c);
+    } else if (moves && move_in(claims, c, outcome, error) != TUTTI_OK) {
+        tt_claims_release(claims, TT_REGISTERED, address);
+        return error->status;
+    }
+    if (c->memory.reach != TT_FOR_NOBODY && tt_registry_add(claims->registry, &c->memory))
+        *outcome = "is read where it lies";
+    return TUTTI_OK;
+}
+
+static claim *find(tt_claims *claims, tt_claim_kind kind, const void *address)
+{
+    claim **entry = tfind(&(claim){(uintptr_t)address, .bytes = 1}, &claims->trees[kind], by_range);
+    return entry && (*entry)->address == (uintptr_t)address ? *entry : NULL;
+}
+
+size_t tt_claims_bytes(tt_claims *claims, tt_claim_kind kind, const void *address)
+{
+    pthread_mutex_lock(&claims->lock);
+    const claim *c = find(claims, kind, address);
+    size_t bytes = c ? c->bytes : 0;
+    pthread_mutex_unlock(&claims->lock);
+    return bytes;
+}
+
+bool tt_claims_release(tt_claims *claims, tt_claim_kind kind, const void *address)
+{
+    pthread_mutex_lock(&claims->lock);
+    claim *c = find(claims, kind, address);
+    if (c)
+        tdelete(c, &claims->trees[kind], by_range);
+    pthread_mutex_unlock(&claims->lock);
+    if (!c)
+        return false;
+    end_claim(claims, c, true);
+    return true;
+}
+
+void tt_claims_release_all(tt_claims *claims)
+{
+    for (size_t kind = TT_LENGTH(claims->trees); kind-- > 0;) {
+        while (claims->trees[kind]) {
+            claim *c = *(claim **)claims->trees[kind];
+            tdelete(c, &claims->trees[kind], by_range);
+            end_claim(claims, c, false);
+        }
+    }
+}
+
+tutti_status tt_workspace_grow(tt_workspace *space, tt_claims *claims, tt_device *device,
+                               size_t bytes, bool keep_old, tt_error *error)
+{
+    if (!keep_old)
+        tt_claims_release(claims, TT_ALLOCATED, space->memory);
+    *space = (tt_workspace){0};
+    TT_TRY(tt_claims_alloc(claims, device, bytes, TT_COARSE, &space->memory, error));
+    space->bytes = bytes;
+    return TUTTI_OK;
 }

@@ -2,95 +2,132 @@
 
 #include "ports/platform.h"
 
-#include <string.h>
-
 #define HUGE_PAGE (2 * TT_MIB)
-#define FIRST_REGION (64 * TT_MIB)
+/* Every peer on the host maps the first region, and the others only when it must read them. */
+#define FIRST_REGION (8 * TT_MIB)
+#define LATER_REGION (32 * TT_MIB)
 #define LARGEST_BLOCK ((size_t)1 << 46)
 
-/* First fit. `*place` is where the block goes in the list. */
-static bool find_gap(const tt_heap *heap, tt_heap_block *block, size_t *place)
+/* There are four classes to a power of two. */
+static size_t round_to_class(size_t bytes, unsigned *size_class)
 {
-    size_t alignment = block->bytes >= HUGE_PAGE ? HUGE_PAGE : 1;
-    *place = 0;
-    for (const tt_region *region = heap->regions; region < heap->regions + heap->nregions;
-         region++) {
-        block->region = region;
-        for (block->offset = 0;; ++*place) {
-            bool last = *place == heap->blocks.count || heap->blocks.items[*place].region != region;
-            const tt_heap_block *next = last ? NULL : &heap->blocks.items[*place];
-            if (block->offset + block->bytes <= (next ? next->offset : region->bytes))
-                return true;
-            if (!next)
-                break;
-            block->offset = tt_align_up(next->offset + next->bytes, alignment);
-        }
-    }
-    return false;
+    size_t pages = tt_divide_up(bytes, tt_page_bytes());
+    unsigned shift = TT_MAX(tt_log2_up(pages), 3) - 3;
+    size_t steps = tt_divide_up(pages, (size_t)1 << shift);
+    *size_class = 4 * shift + (unsigned)steps;
+    tt_assert(*size_class < TT_HEAP_CLASSES);
+    return (steps << shift) * tt_page_bytes();
 }
 
-tutti_status tt_heap_alloc(tt_heap *heap, size_t bytes, void **memory, tt_error *error)
+/* Takes over the region, also when it fails. */
+static tutti_status add_region(tt_heap *heap, tt_region region, tt_block_place *start,
+                               tt_error *error)
 {
-    const tt_device_ops *ops = heap->device->ops;
-    if (bytes > LARGEST_BLOCK)
-        return tt_fail(error, TUTTI_ERR_SYSTEM, "out of memory: %zu bytes is too much", bytes);
-    tt_heap_block block = {.bytes = tt_align_up(bytes, tt_page_bytes())};
-    size_t place;
-    tt_region added = {0};
-    if (!find_gap(heap, &block, &place)) {
-        if (heap->nregions == TT_LENGTH(heap->regions))
-            return tt_fail_memory(error);
-        size_t usual = FIRST_REGION << TT_MIN(heap->nregions, 10);
-        TT_TRY(ops->map(heap->device, TT_MAX(usual, block.bytes), &added, error));
-        heap->regions[heap->nregions] = added;
-        block.region = &heap->regions[heap->nregions];
-        block.offset = 0;
+    if (heap->nregions == TT_MAX_REGIONS) {
+        heap->host->ops->unmap(heap->host, &region);
+        return tt_fail_memory(error);
     }
-    tutti_status status = ops->commit(heap->device, block.region, block.offset, block.bytes, error);
-    if (status == TUTTI_OK && !TT_PUSH(heap->blocks, block))
-        status = tt_fail_memory(error);
-    if (status != TUTTI_OK) {
-        ops->discard(heap->device, block.region, block.offset, block.bytes);
-        if (added.base)
-            ops->unmap(heap->device, &added);
-        return status;
-    }
-    heap->nregions += added.base != NULL;
-    tt_heap_block *blocks = heap->blocks.items;
-    memmove(blocks + place + 1, blocks + place, (heap->blocks.count - 1 - place) * sizeof block);
-    blocks[place] = block;
-    *memory = block.region->base + block.offset;
+    region.number = heap->nregions++;
+    heap->regions[region.number] = region;
+    *start = (tt_block_place){&heap->regions[region.number], 0};
     return TUTTI_OK;
 }
 
-tt_heap_block *tt_heap_find(const tt_heap *heap, const void *memory)
+static tutti_status grow(tt_heap *heap, size_t bytes, tt_error *error)
 {
-    for (size_t i = 0; i < heap->blocks.count; i++)
-        if (heap->blocks.items[i].region->base + heap->blocks.items[i].offset == memory)
-            return &heap->blocks.items[i];
-    return NULL;
+    tt_region region;
+    TT_TRY(heap->host->ops->map(heap->host, bytes, &region, error));
+    return add_region(heap, region, &heap->fresh, error);
 }
 
-bool tt_heap_free(tt_heap *heap, const void *memory)
+tutti_status tt_heap_open(tt_heap *heap, tt_device *host, tt_error *error)
 {
-    tt_heap_block *block = tt_heap_find(heap, memory);
-    if (!block)
-        return false;
-    heap->device->ops->discard(heap->device, block->region, block->offset, block->bytes);
-    const tt_heap_block *last = &heap->blocks.items[--heap->blocks.count];
-    memmove(block, block + 1, (size_t)(last - block) * sizeof *block);
-    return true;
+    heap->host = host;
+    pthread_mutex_init(&heap->lock, NULL);
+    return grow(heap, FIRST_REGION, error);
 }
 
-void tt_heap_destroy(tt_heap *heap)
+void tt_heap_close(tt_heap *heap)
 {
-    /* Peers keep their mappings, which would keep the memory. */
-    for (size_t i = 0; i < heap->blocks.count; i++) {
-        const tt_heap_block *block = &heap->blocks.items[i];
-        if (!block->abandoned)
-            heap->device->ops->discard(heap->device, block->region, block->offset, block->bytes);
+    for (unsigned i = 0; i < heap->nregions; i++)
+        heap->host->ops->unmap(heap->host, &heap->regions[i]);
+    for (size_t size_class = 0; size_class < TT_HEAP_CLASSES; size_class++)
+        free(heap->free[size_class].items);
+}
+
+/* Leaves the region NULL for a block that is to have one of its own. */
+static tutti_status find_place(tt_heap *heap, size_t bytes, tt_block_place *place, tt_error *error)
+{
+    unsigned size_class;
+    bytes = round_to_class(bytes, &size_class);
+    if (heap->free[size_class].count > 0) {
+        *place = heap->free[size_class].items[--heap->free[size_class].count];
+        return TUTTI_OK;
     }
-    for (size_t i = 0; i < heap->nregions; i++)
-        heap->device->ops->unmap(heap->device, &heap->regions[i]);
-    free(heap->blocks.items);
+    size_t offset = tt_align_up(heap->fresh.offset, bytes >= HUGE_PAGE ? HUGE_PAGE : 1);
+    if (offset + bytes > heap->fresh.region->bytes) {
+        size_t usual = LATER_REGION << TT_MIN(heap->nregions, 11);
+        if (bytes > usual)
+            return TUTTI_OK;
+        TT_TRY(grow(heap, usual, error));
+        offset = 0;
+    }
+    *place = (tt_block_place){heap->fresh.region, offset};
+    heap->fresh.offset = offset + bytes;
+    return TUTTI_OK;
+}
+
+/* It is committed before it joins the heap, so that an absurd size leaves nothing behind. */
+static tutti_status map_alone(tt_heap *heap, size_t bytes, tt_block_place *place, tt_error *error)
+{
+    tt_device *host = heap->host;
+    tt_region region;
+    TT_TRY(host->ops->map(host, round_to_class(bytes, &(unsigned){0}), &region, error));
+    if (host->ops->commit(host, &region, 0, bytes, error) != TUTTI_OK) {
+        host->ops->unmap(host, &region);
+        return error->status;
+    }
+    pthread_mutex_lock(&heap->lock);
+    tutti_status status = add_region(heap, region, place, error);
+    pthread_mutex_unlock(&heap->lock);
+    return status;
+}
+
+tutti_status tt_heap_alloc(tt_heap *heap, size_t bytes, bool commit, tt_memory *block,
+                           tt_error *error)
+{
+    if (bytes > LARGEST_BLOCK)
+        return tt_fail(error, TUTTI_ERR_SYSTEM, "out of memory: %zu bytes is too much", bytes);
+    bytes = tt_align_up(bytes, tt_page_bytes());
+    tt_block_place place = {0};
+    pthread_mutex_lock(&heap->lock);
+    tutti_status status = find_place(heap, bytes, &place, error);
+    pthread_mutex_unlock(&heap->lock);
+    TT_TRY(status);
+    if (!place.region) {
+        TT_TRY(map_alone(heap, bytes, &place, error));
+        commit = false;
+    }
+    *block = (tt_memory){place.region->base + place.offset,
+                         bytes,
+                         heap->host,
+                         TT_FOR_PROCESSES,
+                         .region = place.region,
+                         .offset = place.offset};
+    if (commit)
+        status = heap->host->ops->commit(heap->host, place.region, place.offset, bytes, error);
+    if (status != TUTTI_OK)
+        tt_heap_free(heap, block);
+    return status;
+}
+
+/* A block that finds no room in the list loses only its address space. */
+void tt_heap_free(tt_heap *heap, const tt_memory *block)
+{
+    heap->host->ops->discard(heap->host, block->region, block->offset, block->bytes);
+    unsigned size_class;
+    round_to_class(block->bytes, &size_class);
+    pthread_mutex_lock(&heap->lock);
+    (void)TT_PUSH(heap->free[size_class], (tt_block_place){block->region, block->offset});
+    pthread_mutex_unlock(&heap->lock);
 }

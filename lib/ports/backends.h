@@ -3,8 +3,6 @@
 
 #include "ports/transport.h"
 
-enum { TT_MAX_TRANSPORTS = 3 };
-
 /* Both end with NULL. The host comes first, and a pair of ranks takes the first transport that
  * joins them. */
 extern const tt_device_ops *const tt_devices[];

@@ -27,6 +27,7 @@ typedef struct tt_venue {
     /* For an endpoint; an id has a secret of its own. Both may be NULL. */
     const char *secret; /* the launcher's. TUTTI_SECRET wins over it */
     const char *job;    /* a name, not secret, that keeps apart jobs that use one endpoint */
+    const char *advice; /* NULL, or what to do if the endpoint is no place to meet */
 } tt_venue;
 
 typedef struct tt_meeting tt_meeting;
@@ -74,16 +75,19 @@ typedef struct tt_mail_handler {
 
 typedef struct tt_mailbox tt_mailbox;
 
+/* This process's, which serves all its mailboxes and lines. */
+tutti_status tt_contact_own(tt_contact *contact, tt_error *error);
+
 tutti_status tt_mailbox_open(tt_mailbox **mailbox, tt_secret secret, int rank,
-                             const tt_mail_handler *handler, void *context, tt_contact *contact,
-                             tt_error *error);
+                             const tt_mail_handler *handler, void *context, tt_error *error);
 /* Does not block. */
 void tt_mailbox_post(tt_mailbox *mailbox, int rank, const tt_contact *contact, const tt_note *note);
 /* The same, but after the answer the connection stays open, so the rank's end is heard at once. */
 void tt_mailbox_watch(tt_mailbox *mailbox, int rank, const tt_contact *contact,
                       const tt_note *note);
-/* Waits, until the deadline at most, for all posted notes to be out of this process. */
-void tt_mailbox_flush(tt_mailbox *mailbox, double deadline);
+/* Waits, until the deadline at most, for all posted notes to be out of this process. Says whether
+ * they are. */
+bool tt_mailbox_flush(tt_mailbox *mailbox, double deadline);
 /* No handler runs after this. Later notes get `last_word` as their answer, unless it is NULL. */
 void tt_mailbox_close(tt_mailbox *mailbox, const tt_note *last_word);
 
@@ -93,8 +97,7 @@ void tt_mailbox_close(tt_mailbox *mailbox, const tt_note *last_word);
 typedef struct tt_lines tt_lines;
 struct tt_wait_set;
 
-tutti_status tt_lines_open(tt_lines **lines, tt_secret secret, int rank, tt_contact *contact,
-                           tt_error *error);
+tutti_status tt_lines_open(tt_lines **lines, tt_secret secret, int rank, tt_error *error);
 /* Asks for a line. While the peer is out of reach, it keeps trying. False: memory ran out. */
 bool tt_lines_dial(tt_lines *lines, int peer, const tt_contact *contact, uint32_t number);
 /* How many fastest interfaces a rank has. */

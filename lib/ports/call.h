@@ -9,13 +9,6 @@ typedef struct tt_block {
     size_t offset, bytes;
 } tt_block;
 
-/* User memory that is also mapped at `twin`, where links can lend it. */
-typedef struct tt_alias {
-    uintptr_t begin;
-    size_t bytes;
-    char *twin;
-} tt_alias;
-
 /* What only some calls have. Arrays go by space: input, then output. */
 typedef struct tt_call_extras {
     /* With per-rank counts, where each block lies. The tiling is then the largest block's, and a
@@ -25,8 +18,7 @@ typedef struct tt_call_extras {
     const tt_block *blocks[2];
     bool premultiplied; /* by `factor`, wherever the input is first read */
     _Alignas(8) unsigned char factor[8];
-    const void *factor_at; /* NULL, or where in the device's memory it is instead */
-    tt_alias aliases[2];
+    const void *factor_at;        /* NULL, or where in the device's memory it is instead */
     const struct tt_fused *fused; /* NULL, or in `storage` the matmul whose panels are the calls */
     tt_block storage[];
 } tt_call_extras;

@@ -2,16 +2,7 @@
 #pragma once
 
 #include "base/error.h"
-
-#include <stdbool.h>
-#include <stdint.h>
-
-/* Address space that other processes can map. It takes no memory until touched or committed. */
-typedef struct tt_region {
-    char *base;
-    size_t bytes;
-    int descriptor;
-} tt_region;
+#include "ports/memory.h"
 
 /* Every destination gets (sources[0] op sources[1] op ...) / divisor, folded from the left.
  *
@@ -72,6 +63,7 @@ typedef void tt_device_found(void *context, const char *name, const char *descri
 typedef struct tt_device_ops {
     const char *name;
     size_t message_bytes; /* if not 0, the size below which its folds are bound by their starts */
+    bool reads_factors;   /* a premultiplied sum may have its scalar in the device's memory */
     /* Reports each device that is here, by the name that opens it. */
     void (*list)(tt_device_found *found, void *context);
     /* Optional. Writes a default that depends on the calling thread into `place`, since other
@@ -92,6 +84,9 @@ typedef struct tt_device_ops {
                           tt_error *error);
     bool (*free)(tt_device *device, const void *memory);
     tutti_status (*check)(tt_device *device, const void *address, size_t bytes, tt_error *error);
+
+    /* Optional. Who can read a buffer of its own, or of its user's, where that lies. */
+    tt_reach (*reach)(tt_device *device, const void *address);
 
     /* A device with streams of its own has these two, and takes no host stream. */
     tutti_status (*check_stream)(tt_device *device, void *stream, tt_error *error);

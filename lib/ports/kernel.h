@@ -36,7 +36,8 @@ typedef struct tt_kernel_call {
     const tt_call *call; /* its signature has no number, since the device counts collectives */
     const void *turns;   /* calls for which this is equal run one after another */
     void *stream;
-    bool on_host; /* its buffers are the library's own in host memory, and it blocks */
+    tt_finder *finder; /* for its buffers */
+    bool on_host;      /* its buffers are the library's own in host memory, and it blocks */
 } tt_kernel_call;
 
 /* One direction of a link that the proxy carries. Its messages are numbered from 1. */
@@ -67,8 +68,6 @@ typedef struct tt_kernel_ops {
      * before, and `mine` is zeroed for the next. All allocation is over after the last. */
     tutti_status (*meet)(tt_device *device, const tt_kernel_params *params, int round,
                          const tt_kernel_card *all, tt_kernel_card *mine, tt_error *error);
-    /* Lets peers read a user's buffer where it lies, if they can; with 0 bytes, no longer. */
-    void (*offer)(tt_device *device, const void *address, size_t bytes);
 
     /* A group's calls become one launch. Each of the three runs for all communicators of the group
      * before the next does, and only `prepare` refuses anything. `aside` says that another of them
@@ -82,7 +81,8 @@ typedef struct tt_kernel_ops {
     /* Waits for all that was launched. */
     void (*drain)(tt_device *device);
 
-    /* The rest are for the proxy's thread. They only touch memory, and never call a driver. */
+    /* The rest are for the proxy, on another thread. They only touch memory, and never call a
+     * driver. */
 
     /* NULL past the last so far. */
     tt_relay *(*relay)(tt_device *device, size_t index);

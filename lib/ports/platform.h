@@ -63,6 +63,8 @@ typedef struct tt_locality {
 
 #define TT_UNKNOWN_LOCALITY ((tt_locality){-1, -1, 0})
 
+/* Says why nothing can be discovered, if that is so. */
+tutti_status tt_locality_load(tt_error *error);
 tt_locality tt_locality_discover(bool with_nics);
 
 /* The size of the last level of cache. */

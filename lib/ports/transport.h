@@ -2,17 +2,20 @@
  *
  * A sender posts an address, and keeps its bytes unchanged until the message has settled. The
  * receiver peeks an address, folds from it and releases it. Whether that is the same memory is the
- * transport's business. Nothing here blocks, except `join`. */
+ * transport's business. Nothing here blocks, except `join`.
+ *
+ * A transport serves a whole context, from any thread. Its links come in bundles. One thread uses a
+ * bundle at a time, and nothing that happens to a bundle holds up another. */
 #pragma once
 
+#include "base/collective.h"
 #include "base/secret.h"
 #include "ports/device.h"
 
 enum {
-    TT_CHANNELS = 33,    /* links between one pair of ranks */
-    TT_P2P_CHANNEL = 32, /* send and recv keep out of the collectives' way */
-    TT_MIN_DEPTH = 2,    /* unsettled messages that every link can hold */
-    TT_MAX_REGIONS = 64, /* attached to one transport */
+    /* Beside the schedules' channels, tagged messages have one for each direction. */
+    TT_ALL_CHANNELS = TT_CHANNELS + 2,
+    TT_MIN_DEPTH = 2, /* unsettled messages that every link can hold */
     TT_TRANSPORT_CARD_BYTES = 96,
 };
 
@@ -25,28 +28,34 @@ typedef struct tt_message {
     tt_signature signature;
     const void *data;
     size_t bytes;
-    uint16_t weight; /* how many ranks' inputs are folded into it */
-    bool lent;       /* `data` is a buffer that the sender's caller gets back if the call fails */
+    uint16_t weight;   /* how many ranks' inputs are folded into it */
+    bool lent;         /* `data` is a buffer that the sender's caller gets back if the call fails */
+    tt_memory *memory; /* for the sender, the handle of `data`, or NULL */
 } tt_message;
 
 /* Both directions of one channel to one peer. A transport's own link type starts with this. */
 typedef struct tt_link {
     const struct tt_transport_ops *ops;
-    uint64_t posted;     /* messages sent so far, counted by `post` */
-    uint64_t settled;    /* how many of them are known to be done with their memory */
-    size_t inline_bytes; /* `post` copies a message up to this size at once */
-    uint32_t depth;      /* posted - settled stays at or under it; at least TT_MIN_DEPTH */
-    int peer;
-    bool pushes;  /* an unsettled message still needs work from this process */
-    bool distant; /* the peer reads a slot sooner from memory than from this core's cache */
-    bool watched; /* the transport will notice by itself if the peer goes away */
-    bool broken;  /* set by the transport: no more messages will move */
-    int failure;  /* if the cause of that lies with this rank, its errno */
+    uint64_t posted;         /* messages sent so far, counted by `post` */
+    uint64_t settled;        /* how many of them are known to be done with their memory */
+    size_t inline_bytes;     /* `post` copies a message up to this size at once */
+    size_t least_lent_bytes; /* below this, a copy costs less than waiting for the reader */
+    uint32_t depth;          /* posted - settled stays at or under it; at least TT_MIN_DEPTH */
+    int peer;                /* its user's name for the other end */
+    bool pushes;             /* an unsettled message still needs work from this process */
+    bool distant;            /* the peer reads a slot sooner from memory than from this cache */
+    bool watched;            /* it breaks by itself if the peer's transport goes away */
+    bool broken;             /* set by the transport: no more messages will move */
+    int failure;             /* if the cause of that lies with this rank, its errno */
 } tt_link;
 
 typedef struct tt_transport {
     const struct tt_transport_ops *ops;
 } tt_transport;
+
+typedef struct tt_bundle {
+    const struct tt_transport_ops *ops;
+} tt_bundle;
 
 /* How peers find one rank's end of a transport. */
 typedef struct tt_transport_card {
@@ -54,9 +63,14 @@ typedef struct tt_transport_card {
 } tt_transport_card;
 
 typedef struct tt_transport_params {
-    int rank, nranks;
-    tt_secret secret; /* shared by the communicator's ranks, for this transport alone */
-    tt_device *host;  /* where the transport gets memory of its own */
+    int rank, nranks;         /* in the context */
+    unsigned number;          /* its place in a handle's `exports` */
+    tt_secret secret;         /* shared by the context's ranks, for this transport alone */
+    tt_device *host;          /* where the transport gets memory of its own */
+    const tt_region *staging; /* has the first slots, so it is worth exporting at once */
+    /* Ends every sleep in the context, after one thread has taken what another waits for. */
+    void (*wake)(void *context);
+    void *context;
 } tt_transport_params;
 
 struct tt_wait_set;
@@ -70,50 +84,58 @@ typedef struct tt_transport_ops {
 
     tutti_status (*open)(tt_transport **transport, const tt_transport_params *params,
                          tt_transport_card *card, tt_error *error);
+    /* After its bundles have been freed. */
     void (*close)(tt_transport *transport);
     /* Symmetric, and the same on every rank. */
     bool (*reaches)(const tt_transport_card *a, const tt_transport_card *b);
     /* Optional. What a's host can send to b's, in bytes a second; 0 if unknown. */
     double (*rate)(const tt_transport_card *a, const tt_transport_card *b);
-    /* Optional. Any message may point into a region that was attached before `join`. Later regions
-     * are only offers to `lends`, and may come from another thread than the one that moves
-     * messages. Regions outlive the transport. */
-    void (*attach)(tt_transport *transport, const tt_region *region);
-    /* Optional, from any thread. A block of a later region keeps its pages between the two. */
-    void (*pin)(tt_transport *transport, void *block, size_t bytes);
-    void (*unpin)(tt_transport *transport, const void *block);
     /* Meets the ranks whose entry in `cards` is not NULL, which all call it too. Returns
      * TUTTI_ERR_TIMEOUT at the deadline, and may then be called again. */
     tutti_status (*join)(tt_transport *transport, const tt_transport_card *const *cards,
                          double deadline, tt_error *error);
-    /* Called at most once for a peer and channel. The transport owns the link. */
-    tutti_status (*connect)(tt_transport *transport, int peer, int channel, tt_link **link,
+    /* Optional. Undoes its export of a handle, which no message uses any more. */
+    void (*withdraw)(tt_transport *transport, tt_memory *memory);
+
+    /* Links join the bundles of equal key. A rank opens its bundle before any peer connects to it,
+     * so what comes for an unknown key is for one that has closed, and is dropped. `finder` is for
+     * landings, and may be used until `close_bundle`. */
+    tutti_status (*open_bundle)(tt_transport *transport, uint64_t key, tt_finder *finder,
+                                tt_bundle **bundle, tt_error *error);
+    /* Ends its links. False while a peer may still read staged memory; it may be called again. */
+    bool (*close_bundle)(tt_bundle *bundle);
+    void (*free_bundle)(tt_bundle *bundle);
+    /* Called at most once for a peer and channel. The bundle owns the link. */
+    tutti_status (*connect)(tt_bundle *bundle, int peer, int channel, tt_link **link,
                             tt_error *error);
 
-    /* Whether this memory can be posted as it is, and is worth the wait for it to settle. */
-    bool (*lends)(tt_link *link, const void *data, size_t bytes);
+    /* Whether a caller's memory, which may have no handle, can be posted as it is. */
+    bool (*lends)(tt_link *link, tt_memory *memory, size_t bytes);
+    /* Optional. Comes before posting from a slot. False: not yet, or the link has broken. */
+    bool (*exports)(tt_link *link, tt_memory *slot);
     void (*post)(tt_link *link, const tt_message *message);
-    /* Brings `settled` up to date. */
+    /* Brings `settled` up to date. On a link that does not push, it takes no lock. */
     void (*settle)(tt_link *link);
 
-    /* Shows the oldest unreleased message, if it is here. It should have `bytes` bytes; of one that
-     * has not, only the signature counts. The transport may receive it into `landing`, unless that
-     * is NULL. Both arguments stay the same until the message is released. */
+    /* Shows the oldest unreleased message, if it is here. If it has not `bytes` bytes, only its
+     * signature and size count, and a peek with that size then gets it. The transport may receive
+     * it into `landing`, unless that is NULL. From the first peek with its size, both arguments
+     * stay the same until the message is released. */
     bool (*peek)(tt_link *link, size_t bytes, void *landing, tt_message *message);
     /* Comes before reading a message that `peek` showed as lent; a transport that shows none leaves
      * this out. False: the sender revoked it. */
     bool (*borrow)(tt_link *link);
     /* False: the sender revoked the message while it was being read. */
     bool (*release)(tt_link *link);
-    /* Optional. After a failure: takes back all that was lent, and all landings. No peer reads or
-     * writes them unawares after this. */
-    void (*revoke)(tt_transport *transport);
+    /* After a failure: takes back all that was lent, and all landings. No peer reads or writes them
+     * unawares after this, and the bundle can only be closed. */
+    void (*revoke)(tt_bundle *bundle);
 
     /* Optional: background work, such as connecting and flushing. Says whether anything moved. */
-    bool (*progress)(tt_transport *transport);
-    /* Adds what wakes the rank once a link can move. A wake-up that races with this may be lost,
+    bool (*progress)(tt_bundle *bundle);
+    /* Adds what wakes the thread once a link can move. A wake-up that races with this may be lost,
      * so no sleep is much longer than the wait before it. */
-    void (*arm)(tt_transport *transport, struct tt_wait_set *set);
-    /* Optional: follows the sleep. */
-    void (*disarm)(tt_transport *transport);
+    void (*arm)(tt_bundle *bundle, struct tt_wait_set *set);
+    /* Optional: follows the sleep, and is safe while another thread uses the bundle. */
+    void (*disarm)(tt_bundle *bundle);
 } tt_transport_ops;

@@ -1,16 +1,23 @@
-/* A communicator's thread for calls in streams. It starts when one first needs it, and sleeps
- * while none is ready. */
+/* A context's one thread for the tasks that no caller drives: calls in streams, proxies and
+ * messages. It starts when one first needs it, and sleeps while none can move. */
 #pragma once
 
-#include "call/operation.h"
+#include "progress/driver.h"
 
-/* By the communicator's user. Does nothing if it is running. */
-tutti_status tt_worker_start(tutti_comm *comm, tt_error *error);
-/* By the communicator's user: counts an operation as queued until it is over. */
-void tt_worker_expect(tt_operation *operation);
-/* From any thread: whether tt_operation_uses holds for a queued operation. */
-bool tt_worker_uses(tutti_comm *comm, const void *memory, size_t bytes);
-/* From any thread: an operation whose stream has reached it. */
-void tt_worker_hand(tt_operation *operation);
-/* Waits for all queued operations first. */
-void tt_worker_stop(tutti_comm *comm);
+/* Zero it and set `alarm` to start. */
+typedef struct tt_progress_thread {
+    tt_alarm *alarm;
+    pthread_mutex_t lock;
+    pthread_cond_t roused;
+    tt_thread thread;
+    _Atomic bool started, has_news;
+    bool parked, stopping;
+    tt_task *inbox;
+} tt_progress_thread;
+
+/* Does nothing if it is running. */
+tutti_status tt_progress_start(tt_progress_thread *progress, tt_error *error);
+/* From any thread, once it has started. With NULL it only ends its sleep. */
+void tt_progress_submit(tt_progress_thread *progress, tt_task *task);
+/* It has no task left. */
+void tt_progress_stop(tt_progress_thread *progress);

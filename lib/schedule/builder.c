@@ -1,7 +1,6 @@
 #include "schedule/builder.h"
 
 #include "base/util.h"
-#include "ports/transport.h"
 #include "schedule/order.h"
 
 #include <stdarg.h>

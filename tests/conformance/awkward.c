@@ -8,8 +8,13 @@
 #include "support/property.h"
 #include "support/random.h"
 
-typedef struct awkward {
+typedef struct awkward_transport {
     tt_transport base, *inner;
+    uint64_t seed;
+} awkward_transport;
+
+typedef struct awkward {
+    tt_bundle base, *inner;
     uint64_t random;
     int bell; /* always rung */
     struct awkward_link *links;
@@ -43,7 +48,12 @@ const tt_transport_ops *const tt_transports[] = {
 
 static tt_transport *inner_of(tt_transport *transport)
 {
-    return ((awkward *)transport)->inner;
+    return ((awkward_transport *)transport)->inner;
+}
+
+static tt_bundle *inner_bundle(tt_bundle *bundle)
+{
+    return ((awkward *)bundle)->inner;
 }
 
 static bool by_chance(awkward_link *link)
@@ -60,19 +70,19 @@ static void mirror(awkward_link *link)
 {
     link->base.posted = link->inner->posted;
     link->base.watched = link->inner->watched;
-    link->base.failure = link->inner->failure;
-    link->base.broken = link->inner->broken && !owes_news(link);
+    if (link->inner->failure)
+        link->base.failure = link->inner->failure;
+    link->base.broken |= link->inner->broken && !owes_news(link);
 }
 
 static tutti_status open_wrapper(const tt_transport_ops *ops, tt_transport **transport,
                                  const tt_transport_params *params, tt_transport_card *card,
                                  tt_error *error)
 {
-    awkward made = {.base = {ops}, .random = tt_test_seed() << 16 | (uint64_t)params->rank};
+    awkward_transport made = {.base = {ops}, .seed = tt_test_seed() << 16 | (uint64_t)params->rank};
     TT_TRY(tt_plain_transports[ops - wrappers]->open(&made.inner, params, card, error));
-    awkward *a = malloc(sizeof *a);
-    TT_CHECK(a && tt_bell_open(&made.bell, error) == TUTTI_OK);
-    tt_bell_ring(made.bell);
+    awkward_transport *a = malloc(sizeof *a);
+    TT_CHECK(a);
     *a = made;
     *transport = &a->base;
     return TUTTI_OK;
@@ -91,29 +101,42 @@ OPEN_WRAPPER(2)
 
 static void close_wrapper(tt_transport *transport)
 {
-    awkward *a = (awkward *)transport;
-    a->inner->ops->close(a->inner);
-    for (awkward_link *link = a->links, *next; link; link = next) {
-        next = link->next;
-        free(link);
-    }
+    inner_of(transport)->ops->close(inner_of(transport));
+    free(transport);
+}
+
+static void withdraw(tt_transport *transport, tt_memory *memory)
+{
+    inner_of(transport)->ops->withdraw(inner_of(transport), memory);
+}
+
+static tutti_status open_bundle(tt_transport *transport, uint64_t key, tt_finder *finder,
+                                tt_bundle **bundle, tt_error *error)
+{
+    awkward made = {.base = {transport->ops}, .random = ((awkward_transport *)transport)->seed};
+    TT_TRY(inner_of(transport)->ops->open_bundle(inner_of(transport), key, finder, &made.inner,
+                                                 error));
+    awkward *a = malloc(sizeof *a);
+    TT_CHECK(a && tt_bell_open(&made.bell, error) == TUTTI_OK);
+    tt_bell_ring(made.bell);
+    *a = made;
+    *bundle = &a->base;
+    return TUTTI_OK;
+}
+
+static bool close_bundle(tt_bundle *bundle)
+{
+    return inner_bundle(bundle)->ops->close_bundle(inner_bundle(bundle));
+}
+
+static void free_bundle(tt_bundle *bundle)
+{
+    awkward *a = (awkward *)bundle;
+    a->inner->ops->free_bundle(a->inner);
+    for (awkward_link *link; (link = a->links); free(link))
+        a->links = link->next;
     tt_bell_close(a->bell);
     free(a);
-}
-
-static void attach(tt_transport *transport, const tt_region *region)
-{
-    inner_of(transport)->ops->attach(inner_of(transport), region);
-}
-
-static void pin(tt_transport *transport, void *block, size_t bytes)
-{
-    inner_of(transport)->ops->pin(inner_of(transport), block, bytes);
-}
-
-static void unpin(tt_transport *transport, const void *block)
-{
-    inner_of(transport)->ops->unpin(inner_of(transport), block);
 }
 
 static tutti_status join(tt_transport *transport, const tt_transport_card *const *cards,
@@ -122,16 +145,16 @@ static tutti_status join(tt_transport *transport, const tt_transport_card *const
     return inner_of(transport)->ops->join(inner_of(transport), cards, deadline, error);
 }
 
-static tutti_status connect_link(tt_transport *transport, int peer, int channel, tt_link **made,
+static tutti_status connect_link(tt_bundle *bundle, int peer, int channel, tt_link **made,
                                  tt_error *error)
 {
-    awkward *a = (awkward *)transport;
+    awkward *a = (awkward *)bundle;
     tt_link *inner;
     TT_TRY(a->inner->ops->connect(a->inner, peer, channel, &inner, error));
     awkward_link *link = malloc(sizeof *link);
     TT_CHECK(link);
     *link = (awkward_link){.base = *inner, .inner = inner, .owner = a, .next = a->links};
-    link->base.ops = transport->ops;
+    link->base.ops = bundle->ops;
     link->base.depth = tt_draw(&a->random, 4) ? TT_MIN_DEPTH : inner->depth;
     link->base.distant = tt_draw(&a->random, 2);
     a->links = link;
@@ -139,10 +162,16 @@ static tutti_status connect_link(tt_transport *transport, int peer, int channel,
     return TUTTI_OK;
 }
 
-static bool lends(tt_link *base, const void *data, size_t bytes)
+static bool lends(tt_link *base, tt_memory *memory, size_t bytes)
 {
     awkward_link *link = (awkward_link *)base;
-    return by_chance(link) && link->inner->ops->lends(link->inner, data, bytes);
+    return by_chance(link) && link->inner->ops->lends(link->inner, memory, bytes);
+}
+
+static bool exports(tt_link *base, tt_memory *slot)
+{
+    tt_link *inner = ((awkward_link *)base)->inner;
+    return inner->ops->exports(inner, slot);
 }
 
 static void post(tt_link *base, const tt_message *message)
@@ -189,14 +218,14 @@ static bool release(tt_link *base)
     return link->inner->ops->release(link->inner);
 }
 
-static void revoke_loans(tt_transport *transport)
+static void revoke_loans(tt_bundle *bundle)
 {
-    inner_of(transport)->ops->revoke(inner_of(transport));
+    inner_bundle(bundle)->ops->revoke(inner_bundle(bundle));
 }
 
-static bool progress(tt_transport *transport)
+static bool progress(tt_bundle *bundle)
 {
-    awkward *a = (awkward *)transport;
+    awkward *a = (awkward *)bundle;
     bool moved = a->inner->ops->progress(a->inner);
     for (awkward_link *link = a->links; link; link = link->next)
         mirror(link);
@@ -204,9 +233,9 @@ static bool progress(tt_transport *transport)
 }
 
 /* The plain transport wakes nobody for news that it has already given, so stop holding it back. */
-static void arm(tt_transport *transport, tt_wait_set *set)
+static void arm(tt_bundle *bundle, tt_wait_set *set)
 {
-    awkward *a = (awkward *)transport;
+    awkward *a = (awkward *)bundle;
     a->inner->ops->arm(a->inner, set);
     for (awkward_link *link = a->links; link; link = link->next) {
         if (owes_news(link))
@@ -217,9 +246,9 @@ static void arm(tt_transport *transport, tt_wait_set *set)
     }
 }
 
-static void disarm(tt_transport *transport)
+static void disarm(tt_bundle *bundle)
 {
-    inner_of(transport)->ops->disarm(inner_of(transport));
+    inner_bundle(bundle)->ops->disarm(inner_bundle(bundle));
 }
 
 __attribute__((constructor)) static void wrap_transports(void)
@@ -235,18 +264,20 @@ __attribute__((constructor)) static void wrap_transports(void)
                                                           : open_2,
                                          .close = close_wrapper,
                                          .reaches = plain->reaches,
-                                         .attach = plain->attach ? attach : NULL,
-                                         .pin = plain->pin ? pin : NULL,
-                                         .unpin = plain->unpin ? unpin : NULL,
+                                         .withdraw = plain->withdraw ? withdraw : NULL,
+                                         .open_bundle = open_bundle,
+                                         .close_bundle = close_bundle,
+                                         .free_bundle = free_bundle,
                                          .join = join,
                                          .connect = connect_link,
                                          .lends = lends,
+                                         .exports = plain->exports ? exports : NULL,
                                          .post = post,
                                          .settle = settle,
                                          .peek = peek,
                                          .borrow = plain->borrow ? borrow : NULL,
                                          .release = release,
-                                         .revoke = plain->revoke ? revoke_loans : NULL,
+                                         .revoke = revoke_loans,
                                          .progress = plain->progress ? progress : NULL,
                                          .arm = arm,
                                          .disarm = plain->disarm ? disarm : NULL};

@@ -16,12 +16,19 @@ typedef struct stage {
 
 #define MUST(call) TT_CHECKF((call) == TUTTI_OK, "%s", error.text)
 
-static void attach(tt_end *end, tt_region *region)
+static tt_memory map(tt_end *end, unsigned number)
 {
     tt_error error;
+    tt_region *region = &end->regions[number];
     MUST(end->host->ops->map(end->host, REGION_MESSAGES * end->ops->message_bytes, region, &error));
-    if (end->ops->attach)
-        end->ops->attach(end->transport, region);
+    region->number = number;
+    return (tt_memory){region->base, region->bytes, end->host, TT_FOR_PROCESSES, .region = region};
+}
+
+/* An end has one thread, so nobody else sleeps. */
+static void wake_nobody(void *context)
+{
+    (void)context;
 }
 
 /* Rank 0 comes late, and the deadlines are short, so that the others must call `join` again. */
@@ -50,21 +57,23 @@ static void run_end(tt_rank *self)
     tt_end end = {.self = self, .ops = s->ops};
     tt_error error;
     MUST(tt_devices[0]->open(&end.host, &(tt_device_params){0}, &error));
-    tt_transport_params params = {
-        .rank = self->rank, .nranks = self->nranks, .secret = 0x5ec2e7, .host = end.host};
+    end.staging = map(&end, 0);
+    end.later = map(&end, 1);
+    tt_transport_params params = {.rank = self->rank,
+                                  .nranks = self->nranks,
+                                  .secret = 0x5ec2e7,
+                                  .host = end.host,
+                                  .staging = end.regions,
+                                  .wake = wake_nobody};
     MUST(s->ops->open(&end.transport, &params, &s->cards[self->rank], &error));
-    attach(&end, &end.staging);
     tt_meet(self);
     join(&end, s->cards);
-    tt_meet(self);
-    attach(&end, &end.later);
-    if (s->ops->pin)
-        s->ops->pin(end.transport, end.later.base, end.later.bytes);
+    end.bundle = tt_end_sibling(&end, 1).bundle;
     s->body(&end);
     tt_meet(self);
     tt_end_close(&end);
-    end.host->ops->unmap(end.host, &end.staging);
-    end.host->ops->unmap(end.host, &end.later);
+    end.host->ops->unmap(end.host, &end.regions[0]);
+    end.host->ops->unmap(end.host, &end.regions[1]);
     end.host->ops->close(end.host);
 }
 
@@ -89,11 +98,26 @@ const char *tt_on_every_transport(int nranks, tt_end_body *body)
     return failure;
 }
 
+tt_end tt_end_sibling(tt_end *end, uint64_t key)
+{
+    tt_end sibling = *end;
+    tt_error error;
+    MUST(end->ops->open_bundle(end->transport, key, &end->finder, &sibling.bundle, &error));
+    tt_meet(end->self);
+    return sibling;
+}
+
+void tt_end_close_bundle(tt_end *end)
+{
+    end->ops->close_bundle(end->bundle);
+    end->ops->free_bundle(end->bundle);
+}
+
 tt_link *tt_end_connect(tt_end *end, int peer, int channel)
 {
     tt_link *link;
     tt_error error;
-    MUST(end->ops->connect(end->transport, peer, channel, &link, &error));
+    MUST(end->ops->connect(end->bundle, peer, channel, &link, &error));
     TT_CHECK(link->ops == end->ops && link->peer == peer && link->depth >= TT_MIN_DEPTH);
     TT_CHECK(link->posted == 0 && link->settled == 0 && !link->broken);
     return link;
@@ -101,13 +125,19 @@ tt_link *tt_end_connect(tt_end *end, int peer, int channel)
 
 void tt_end_poll(tt_end *end)
 {
-    if (!end->ops->progress || !end->ops->progress(end->transport))
+    if (!end->ops->progress || !end->ops->progress(end->bundle))
         tt_sleep(1e-5);
 }
 
 void tt_end_close(tt_end *end)
 {
-    if (end->transport)
-        end->ops->close(end->transport);
+    if (!end->transport)
+        return;
+    tt_end_close_bundle(end);
+    if (end->ops->withdraw) {
+        end->ops->withdraw(end->transport, &end->staging);
+        end->ops->withdraw(end->transport, &end->later);
+    }
+    end->ops->close(end->transport);
     end->transport = NULL;
 }

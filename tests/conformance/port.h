@@ -9,8 +9,11 @@ typedef struct tt_end {
     const tt_transport_ops *ops;
     tt_device *host;
     tt_transport *transport;
-    tt_region staging; /* attached before the join */
-    tt_region later;   /* attached after it */
+    tt_bundle *bundle;
+    tt_finder finder;
+    tt_region regions[2];
+    tt_memory staging; /* exported at the join */
+    tt_memory later;   /* exported when it is first lent */
 } tt_end;
 
 typedef void tt_end_body(tt_end *end);
@@ -18,6 +21,10 @@ typedef void tt_end_body(tt_end *end);
 /* On every transport, plain and awkward, as processes and as threads. Returns NULL or a failure. */
 const char *tt_on_every_transport(int nranks, tt_end_body *body);
 
+/* The same end with another bundle, which all ranks have opened on return. Only its links and
+ * tt_end_close_bundle are for use. */
+tt_end tt_end_sibling(tt_end *end, uint64_t key);
+void tt_end_close_bundle(tt_end *end);
 tt_link *tt_end_connect(tt_end *end, int peer, int channel);
 /* One turn of a wait. */
 void tt_end_poll(tt_end *end);

@@ -32,9 +32,10 @@ static tt_message compose(uint64_t number, void *place, size_t bytes)
                         .weight = (uint16_t)(number * 4099)};
 }
 
-static void post(tt_link *link, uint64_t number, void *place, size_t bytes)
+static void post(tt_end *end, tt_link *link, uint64_t number, void *place, size_t bytes)
 {
     tt_message message = compose(number, place, bytes);
+    message.memory = &end->staging;
     link->ops->post(link, &message);
 }
 
@@ -92,11 +93,13 @@ static char *post_from_anywhere(tt_end *end, tt_link *link, uint64_t number, cha
     size_t bytes = size_of(end, link, number), offset = number % SLOTS * end->ops->message_bytes;
     char *place = (number % 3 == 1 ? end->later.base : heap) + offset;
     bool copied = bytes <= link->inline_bytes;
-    bool lent = !copied && number % 3 != 0 && link->ops->lends(link, place, bytes);
+    tt_memory *memory = number % 3 == 1 ? &end->later : NULL;
+    bool lent = !copied && number % 3 != 0 && link->ops->lends(link, memory, bytes);
     if (!lent && !copied)
         place = end->staging.base + offset;
     tt_message message = compose(number, place, bytes);
     message.lent = lent;
+    message.memory = lent ? memory : &end->staging;
     link->ops->post(link, &message);
     TT_CHECK(link->posted == number + 1);
     if (copied)
@@ -147,7 +150,7 @@ CONFORMS(peers_and_channels_are_independent, 3)
     for (int i = 0; i < 2; i++) {
         for (int channel = 0; channel < TT_CHANNELS; channel++, place += BYTES) {
             tt_link *link = links[i][channel] = tt_end_connect(end, (me + 1 + i) % 3, channel);
-            post(link, label(me, link->peer, channel), place, BYTES);
+            post(end, link, label(me, link->peer, channel), place, BYTES);
         }
     }
     for (int channel = TT_CHANNELS - 1; channel >= 0; channel--)
@@ -164,8 +167,8 @@ CONFORMS(peek_shows_one_message_until_it_is_released, 2)
     tt_message message;
     TT_CHECK(!link->ops->peek(link, 1000, NULL, &message));
     tt_meet(end->self);
-    post(link, 1, end->staging.base, 1000);
-    post(link, 2, end->staging.base + 1000, 1000);
+    post(end, link, 1, end->staging.base, 1000);
+    post(end, link, 2, end->staging.base + 1000, 1000);
     await_message(end, link, 1000, NULL);
     for (int again = 0; again < 10; again++) {
         tt_end_poll(end);
@@ -183,20 +186,86 @@ CONFORMS(a_message_of_another_size_shows_its_signature_and_overruns_nothing, 2)
     size_t mine = end->self->rank == 0 ? 100 : 3000;
     unsigned char landing[4000];
     memset(landing, POISON, sizeof landing);
-    post(link, 7, end->staging.base, mine);
+    post(end, link, 7, end->staging.base, mine);
     tt_message message = await_message(end, link, mine, landing);
     TT_CHECK(message.signature.count == 7 && message.bytes != mine);
     for (size_t i = mine; i < sizeof landing; i++)
         TT_CHECK(landing[i] == POISON);
+    receive(end, link, 7, 3100 - mine);
     push(end, link);
+}
+
+static bool has_room(tt_end *end, tt_link *link)
+{
+    for (int look = 0; look < 200 && link->posted - link->settled == link->depth; look++) {
+        tt_end_poll(end);
+        link->ops->settle(link);
+    }
+    return link->posted - link->settled < link->depth;
+}
+
+/* Rank 1 reads nothing of the first bundle, whose last messages are half sent when it is revoked.
+ */
+CONFORMS(a_full_or_revoked_bundle_holds_up_no_other, 2)
+{
+    enum { MOST = 1000, ROUNDS = 3 };
+    size_t bytes = end->ops->message_bytes;
+    tt_end stuck = tt_end_sibling(end, 2);
+    tt_link *full = connect_pair(&stuck), *link = connect_pair(end);
+    compose(0, end->staging.base, bytes);
+    for (uint64_t round = 0; round < ROUNDS; round++) {
+        while (end->self->rank == 0 && round < 2 && has_room(&stuck, full)) {
+            TT_CHECKF(full->posted < MOST, "a link that is not read takes messages without end");
+            full->ops->post(
+                full,
+                &(tt_message){.data = end->staging.base, .bytes = bytes, .memory = &end->staging});
+        }
+        if (round == 1 && end->self->rank == 0)
+            end->ops->revoke(stuck.bundle);
+        if (round == 2)
+            tt_end_close_bundle(&stuck);
+        tt_meet(end->self);
+        while (!has_room(end, link))
+            continue;
+        post(end, link, round, end->staging.base + (1 + round) * bytes, bytes);
+        receive(end, link, round, bytes);
+        push(end, link);
+    }
+}
+
+/* Past TCP's window, and each is read only after its sibling's later messages. */
+CONFORMS(bundles_keep_their_own_order_over_a_long_run, 2)
+{
+    size_t bytes = end->ops->message_bytes;
+    tt_end ends[2] = {*end, tt_end_sibling(end, 2)};
+    tt_link *links[2] = {connect_pair(end), connect_pair(&ends[1])};
+    for (uint64_t number = 0; number < 80; number += 2) {
+        for (int i = 0; i < 2; i++) {
+            while (!has_room(&ends[i], links[i]))
+                continue;
+            post(end, links[i], number + i, end->staging.base + (number + i) % 32 * bytes, bytes);
+        }
+        for (int i = 2; i-- > 0;) {
+            tt_message message;
+            while (!links[i]->ops->peek(links[i], bytes, NULL, &message)) {
+                tt_end_poll(&ends[0]);
+                tt_end_poll(&ends[1]);
+            }
+            consume(links[i], &message, number + i, bytes);
+        }
+    }
+    push(end, links[0]);
+    push(&ends[1], links[1]);
+    tt_meet(end->self);
+    tt_end_close_bundle(&ends[1]);
 }
 
 static void outlive(tt_end *end, int leaver)
 {
     tt_link *link = connect_pair(end);
     if (end->self->rank == leaver) {
-        post(link, 1, end->staging.base, 8);
-        post(link, 2, end->staging.base + 64, 5000);
+        post(end, link, 1, end->staging.base, 8);
+        post(end, link, 2, end->staging.base + 64, 5000);
         push(end, link);
         tt_end_close(end);
         tt_signal();
@@ -239,9 +308,9 @@ static void sleep_until(tt_end *end, tt_link *link, bool (*condition)(tt_link *l
 {
     tt_wait_set set = {0};
     for (bool signalled = false, over = false; !over; signalled = true) {
-        bool moved = end->ops->progress && end->ops->progress(end->transport);
+        bool moved = end->ops->progress && end->ops->progress(end->bundle);
         over = condition(link);
-        end->ops->arm(end->transport, &set);
+        end->ops->arm(end->bundle, &set);
         if (!signalled)
             tt_signal();
         /* An awkward link needs several looks. */
@@ -249,7 +318,7 @@ static void sleep_until(tt_end *end, tt_link *link, bool (*condition)(tt_link *l
             over = condition(link);
         tt_wait_sleep(&set, over || moved ? 0 : 3000);
         if (end->ops->disarm)
-            end->ops->disarm(end->transport);
+            end->ops->disarm(end->bundle);
     }
     free(set.entries.items);
 }
@@ -266,7 +335,7 @@ CONFORMS(an_armed_rank_wakes_for_a_message_and_for_its_release, 2)
     } else {
         tt_await_signals(1);
         tt_sleep(5e-3);
-        post(link, 1, end->staging.base, bytes);
+        post(end, link, 1, end->staging.base, bytes);
         sleep_until(end, link, has_settled);
     }
 }
@@ -280,13 +349,12 @@ CONFORMS(a_revoked_loan_is_never_read_unawares, 2)
         tt_message message = compose(1, end->later.base, bytes);
         for (int tries = 0; !message.lent; tries++) {
             TT_CHECKF(tries < 64, "it lends no attached memory");
-            message.lent = link->ops->lends(link, message.data, bytes);
+            message.lent = link->ops->lends(link, message.memory = &end->later, bytes);
         }
         link->ops->post(link, &message);
         push(end, link);
         tt_await_signals(1);
-        if (end->ops->revoke)
-            end->ops->revoke(end->transport);
+        end->ops->revoke(end->bundle);
         memset(end->later.base, POISON, bytes);
         tt_signal();
         return;

@@ -147,9 +147,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         abort();
     server->site.listener = LISTENER;
     tt_server_unlock();
-    if (tt_mailbox_open(&mailbox, 0, 1, &handler, &note, &contact, &error) != TUTTI_OK ||
-        tt_lines_open(&lines, 0, 1, &contact, &error) != TUTTI_OK ||
-        !tt_lines_dial(lines, 2, &contact, 0))
+    if (tt_contact_own(&contact, &error) != TUTTI_OK ||
+        tt_mailbox_open(&mailbox, 0, 1, &handler, &note, &error) != TUTTI_OK ||
+        tt_lines_open(&lines, 0, 1, &error) != TUTTI_OK || !tt_lines_dial(lines, 2, &contact, 0))
         abort();
     serve();
     tt_mailbox_watch(mailbox, 2, &contact, &note);

@@ -122,7 +122,7 @@ static void init_repeatedly(tt_rank *self)
         for (int ready = 0; !ready; tt_sleep(1e-4))
             TT_OK(tutti_comm_query(comms[i], &ready));
         TT_CHECK(tutti_comm_rank(comms[i]) == self->rank && tutti_comm_size(comms[i]) == 3);
-        TT_CHECK(comms[i]->settings.device_params.turn == (unsigned)self->rank);
+        TT_CHECK(comms[i]->context->settings.device_params.turn == (unsigned)self->rank);
         tt_check_allreduce(comms[i], 100 + (size_t)i);
         TT_OK(tutti_comm_destroy(comms[i]));
     }
@@ -293,8 +293,8 @@ static void write_without_a_secret(tt_rank *self)
     tt_delivery delivery = TT_ANSWERED;
     set_environment("TUTTI_RANK=0 TUTTI_NRANKS=1", 0, 0);
     TT_OK(tutti_comm_init_env(&self->comm, &self->config));
-    TT_OK(tt_mailbox_open(&mailbox, 0, 1, &handler, &delivery, &(tt_contact){0}, &(tt_error){0}));
-    tt_mailbox_post(mailbox, 0, &self->comm->remotes[0].contact, &(tt_note){0});
+    TT_OK(tt_mailbox_open(&mailbox, 0, 1, &handler, &delivery, &(tt_error){0}));
+    tt_mailbox_post(mailbox, 0, &self->comm->context->peers->contact, &(tt_note){0});
     tt_await_signals(1);
     tt_mailbox_close(mailbox, NULL);
     TT_CHECK(delivery == TT_MAILBOX_CLOSED);

@@ -1,5 +1,5 @@
 /* How calls are cut, and that panels do overlap. */
-#include "comm/comm.h"
+#include "call/calls.h"
 #include "host/blas.h"
 #include "matmul/library.h"
 #include "matmul/problem.h"
@@ -11,7 +11,7 @@
 static tt_panels cut(const tt_rank *self, tt_collective collective, size_t m, size_t n, size_t k)
 {
     tt_shape shape = {collective, m, n, k, TUTTI_FLOAT32};
-    return tt_panels_cut(&self->comm->pipeline.costs, &shape, self->nranks);
+    return tt_panels_cut(&self->comm->panel_costs, &shape, self->nranks);
 }
 
 static void cut_for_shared_memory(tt_rank *self)
@@ -42,10 +42,10 @@ Test(panels, are_cut_only_where_that_pays)
 static void measure_memory(tt_rank *self)
 {
     enum { M = 4096, N = 384, K = 128 };
-    const tt_pipeline *pipeline = &self->comm->pipeline;
+    const tt_fused_space *space = &self->comm->calls->fused;
     for (tt_fusion fusion = 0; fusion <= TT_THEN_SCATTER; fusion++) {
         tt_problem_solve((tt_problem){fusion, M, N, K, .dtype = TUTTI_FLOAT32}, self, NULL);
-        size_t extra = pipeline->slots[0].bytes + pipeline->slots[1].bytes + pipeline->stage.bytes;
+        size_t extra = space->slots[0].bytes + space->slots[1].bytes + space->stage.bytes;
         TT_CHECKF(extra <= (fusion == TT_THEN_ALLREDUCE ? 0 : sizeof(float) * M * N),
                   "%zu bytes of panels", extra);
     }
@@ -64,7 +64,7 @@ static int gemms;
 static void wait_for_a_panel_to_move(void)
 {
     tt_doing("waiting, inside a matmul, for a panel to move");
-    while (++gemms == 3 && watched->comm->calls < 3) {
+    while (++gemms == 3 && watched->comm->history.calls < 3) {
         gemms--;
         tt_sleep(1e-3);
     }

@@ -62,10 +62,10 @@ static void own_a_job(tt_rank *self, traces *t)
     int own = open(t->memory, O_RDONLY);
     TT_CHECK(own >= 0 && close(own) == 0);
     tt_meet(self);
-    /* New memory is offered with the first message from it. */
+    /* A new region is offered with the first message from it. */
     if (self->rank == 0) {
         void *memory;
-        TT_OK(tutti_mem_alloc(self->comm, 1 << 20, &memory));
+        TT_OK(tutti_mem_alloc(self->comm, 16 << 20, &memory));
         tutti_send(memory, 1 << 20, TUTTI_UINT8, 1, self->comm, NULL);
     }
     tt_meet(self);

@@ -1,5 +1,6 @@
 #include "schedule/rehearsal.h"
 
+#include "base/list.h"
 #include "engine/plan.h"
 
 enum { MAX_RANKS = 8, CHUNK_BYTES = TT_CACHE_LINE, POOL_SLOTS = 256 };
@@ -19,7 +20,8 @@ typedef struct player {
     tt_plan *plan;
     tt_pool pool;
     tt_call call;
-    uint64_t *memory[TT_SPACES], *slots;
+    uint64_t *memory[TT_SPACES];
+    tt_slot slots[POOL_SLOTS];
     bool finished;
 } player;
 
@@ -37,9 +39,9 @@ static uint32_t draw(stage *s, size_t choices)
     return (uint32_t)((s->random >> 33) % choices);
 }
 
-static bool lends(tt_link *link, const void *data, size_t bytes)
+static bool lends(tt_link *link, tt_memory *memory, size_t bytes)
 {
-    (void)data, (void)bytes;
+    (void)memory, (void)bytes;
     return draw(((link_end *)link)->stage, 8) > 0;
 }
 
@@ -132,6 +134,16 @@ static size_t elements(const stage *s, const tt_schedule *schedule, uint32_t chu
     return chunks / schedule->chunks_per_block * s->count;
 }
 
+static tt_slot *make_slot(tt_pool *pool)
+{
+    player *p = TT_CONTAINER(pool, player, pool);
+    if (pool->owned == POOL_SLOTS)
+        return NULL;
+    tt_slot *slot = &p->slots[pool->owned];
+    slot->memory.base = malloc((size_t)p->plan->schedule.widest * CHUNK_BYTES);
+    return slot;
+}
+
 static void make_plan(stage *s, player *p, tt_schedule copy)
 {
     copy.steps = duplicate(copy.steps, copy.nsteps * sizeof *copy.steps);
@@ -139,14 +151,9 @@ static void make_plan(stage *s, player *p, tt_schedule copy)
     copy.waits = duplicate(copy.waits, copy.nwaits * sizeof *copy.waits);
     copy.lanes = duplicate(copy.lanes, copy.nlanes * sizeof *copy.lanes);
     copy.links = duplicate(copy.links, copy.nlinks * sizeof *copy.links);
-    size_t message_bytes = (size_t)copy.widest * CHUNK_BYTES;
-    size_t pool_bytes = POOL_SLOTS * (message_bytes + 2 * TT_KIB);
-    p->slots = malloc(pool_bytes);
+    p->pool.grow = make_slot;
     tt_error error;
-    if (!p->slots ||
-        tt_pool_init(&p->pool, &(tt_region){(char *)p->slots, pool_bytes, -1}, message_bytes,
-                     &error) ||
-        tt_plan_create(&p->plan, &copy, &s->device, &p->pool, &error) ||
+    if (tt_plan_create(&p->plan, &copy, &s->device, &p->pool, &error) ||
         tt_plan_bind(p->plan, find_link, p, &error))
         abort();
 }
@@ -244,8 +251,9 @@ outcome rehearse(job j, uint64_t seed)
         if (result == RIGHT && !is_right(s, &j.ranks[rank]))
             result = WRONG;
         tt_plan_destroy(p->plan);
-        tt_pool_free(&p->pool);
-        free(p->slots);
+        free(p->pool.holds.items);
+        for (uint32_t slot = 0; slot < p->pool.owned; slot++)
+            free(p->slots[slot].memory.base);
         for (tt_space space = TT_INPUT; space <= TT_SCRATCH; space++)
             free(p->memory[space]);
     }

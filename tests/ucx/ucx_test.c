@@ -21,9 +21,9 @@ static bool is_loaded(void)
 
 static tt_ucx *transport_to(const tt_rank *self, int peer)
 {
-    tt_transport *transport = self->comm->remotes[peer].transport;
-    TT_CHECKF(transport->ops == &tt_ucx_transport, "it uses %s", transport->ops->name);
-    return (tt_ucx *)transport;
+    tt_bundle *bundle = self->comm->links->bundles[tt_comm_peer(self->comm, peer)->transport];
+    TT_CHECKF(bundle->ops == &tt_ucx_transport, "it uses %s", bundle->ops->name);
+    return (tt_ucx *)bundle;
 }
 
 /* Bodies under the threshold go at once, as over TCP. The rest wait, as over RDMA. */
@@ -110,7 +110,7 @@ static void *allocate_or_free(void *comm)
 }
 
 /* The keeper posts notes with this lock held, and so waits for the control thread. That must be
- * able to go on, although another thread is queued for the lock. */
+ * able to go on, whatever another thread does meanwhile. */
 static void dump_while_ucx_is_busy(tt_rank *self)
 {
     tt_ucx *ucx = transport_to(self, 1 - self->rank);
@@ -249,12 +249,10 @@ Test(rdma, is_not_loaded_on_one_host_or_without_an_active_port)
     TT_RUN(do_without, .nranks = 2, .unjoined = true, .argument = "1: DOWN");
 }
 
-static size_t count_registered(tt_ucx *ucx)
+static bool is_registered(const tt_ucx *ucx, const void *address)
 {
-    size_t count = 0;
-    for (size_t i = 0; i < ucx->blocks.count; i++)
-        count += ucx->blocks.items[i].handle != NULL;
-    return count;
+    const tt_memory *memory = tt_memory_find(ucx->finder, address, 1);
+    return memory && memory->exports[ucx->shared->params.number];
 }
 
 static void pass_on(tt_rank *self, unsigned char *data, int value)
@@ -270,23 +268,25 @@ static void register_as_needed(tt_rank *self)
 {
     furnish_host("4: ACTIVE");
     tt_init_by_id(self);
-    TT_CHECK(!self->comm->remotes[self->rank ^ 1].transport->ops->networked);
+    TT_CHECK(!tt_transports[tt_comm_peer(self->comm, self->rank ^ 1)->transport]->networked);
     tt_ucx *ucx = transport_to(self, self->rank ^ 2);
     unsigned char *plain = malloc(LARGE), *own;
-    TT_CHECK(plain && ucx->on_rdma);
+    TT_CHECK(plain && ucx->shared->on_rdma);
     pass_on(self, plain, 1);
-    TT_CHECKF(!ucx->windows[0].handle == (self->rank >= 2), "a sender stages malloc's memory");
-    size_t before = count_registered(ucx);
+    tt_pool_reclaim(&self->comm->links->pool, true);
+    const tt_slot *slot = self->comm->links->pool.free;
+    TT_CHECKF((slot && slot->memory.exports[ucx->shared->params.number]) == (self->rank < 2),
+              "a sender stages malloc's memory");
     for (int round = 2; round < 4; round++) {
         TT_OK(tutti_mem_alloc(self->comm, LARGE, (void **)&own));
         pass_on(self, own, round);
-        TT_CHECK(count_registered(ucx) == before + 1);
+        TT_CHECK(is_registered(ucx, own));
         TT_OK(tutti_mem_free(self->comm, own));
-        TT_CHECK(count_registered(ucx) == before);
+        TT_CHECK(!is_registered(ucx, own));
     }
     TT_OK(tutti_mem_register(self->comm, plain, LARGE));
     pass_on(self, plain, 4);
-    TT_CHECK(count_registered(ucx) == before + (self->rank < 2));
+    TT_CHECK(self->rank >= 2 || is_registered(ucx, plain + LARGE / 2));
     TT_OK(tutti_mem_deregister(self->comm, plain));
     free(plain);
     tt_check_allreduce(self->comm, LARGE / 4);

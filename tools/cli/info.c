@@ -3,9 +3,9 @@
 #include "cli/simulator.h"
 #include "common/args.h"
 #include "common/report.h"
-#include "hwloc/locality.h"
 #include "load/algorithm.h"
 #include "ports/backends.h"
+#include "ports/platform.h"
 
 #include <stdlib.h>
 
@@ -102,7 +102,7 @@ int tt_command_info(int argc, char **argv)
         tt_complain("%s", error.text);
         return EXIT_FAILURE;
     }
-    if (tt_hwloc_load(&error) != TUTTI_OK)
+    if (tt_locality_load(&error) != TUTTI_OK)
         tt_complain("packages, NUMA nodes and NICs are not discovered: %s", error.text);
     json_t *info = gather(&plugins);
     if (json)

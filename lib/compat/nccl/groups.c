@@ -180,10 +180,9 @@ ncclResult_t tt_nccl_group_end(void)
     if (--group.depth > 0)
         return ncclSuccess;
     if (group.is_open_in_tutti) {
-        /* Tutti runs none of a group's calls once it has refused one. */
         if (group.error.result != ncclSuccess)
-            tutti_barrier(NULL, NULL);
-        if (tt_nccl_translate(tutti_group_end()) != ncclSuccess)
+            tutti_group_cancel();
+        else if (tt_nccl_translate(tutti_group_end()) != ncclSuccess)
             keep_first(&group.error, tt_nccl_this_error());
     }
     bool goes_on = group.batches && run_batches(group.batches, &group.error);

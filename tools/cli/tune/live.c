@@ -1,8 +1,8 @@
 /* Times a choice on the job that this process is a rank of. It reaches into the communicator to
  * impose one, since making a communicator for each trial would take longer than the trials. */
 #include "adapters/adapter.h"
+#include "call/calls.h"
 #include "cli/tune/tune.h"
-#include "comm/comm.h"
 #include "common/report.h"
 
 #include <math.h>
@@ -74,7 +74,7 @@ static tutti_status measure(void *context, tt_query query, tt_trial *trial, tt_e
 {
     const job *j = context;
     TT_TRY(tt_select_impose(&j->comm->selector, query, &trial->choice, error));
-    memset(j->comm->plans.recipes, 0, sizeof j->comm->plans.recipes);
+    memset(j->comm->calls->plans.recipes, 0, sizeof j->comm->calls->plans.recipes);
     double seconds, least;
     TT_TRY(time_spell(j, query, 1, &seconds, error)); /* which builds the plan and connects */
     TT_TRY(time_spell(j, query, 1, &least, error));

@@ -249,7 +249,6 @@ static void drain(tt_device *device)
 static const tt_kernel_ops kernel_ops = {
     .locate = tt_cuda_locate,
     .meet = tt_cuda_meet,
-    .offer = tt_cuda_offer,
     .prepare = tt_cuda_prepare,
     .launch = tt_cuda_start,
     .finish = tt_cuda_finish,
@@ -268,6 +267,7 @@ static const tt_kernel_ops kernel_ops = {
 
 const tt_device_ops tt_cuda_device = {
     .name = "cuda",
+    .reads_factors = true,
     .list = list,
     .settle_place = settle_place,
     .open = open_device,
@@ -275,6 +275,7 @@ const tt_device_ops tt_cuda_device = {
     .alloc = tt_cuda_alloc,
     .free = tt_cuda_free,
     .check = tt_cuda_check,
+    .reach = tt_cuda_reach,
     .check_stream = tt_cuda_check_stream,
     .kernel = &kernel_ops,
     .blas = &tt_cuda_blas,

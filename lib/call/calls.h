@@ -1,0 +1,74 @@
+/* A communicator's part for collectives, sends and receives. */
+#pragma once
+
+#include "call/plans.h"
+#include "call/runner.h"
+#include "fused/sequence.h"
+
+#include <semaphore.h>
+
+/* Calls that share links run one after another, in the order that they took their turns. */
+typedef struct tt_turns {
+    uint64_t taken, over;
+    struct tt_operation *parked; /* a heap, by turn */
+    tt_link *link;               /* of transfers, once one has run */
+} tt_turns;
+
+/* A premultiplied sum that the user made. Its tutti_op is TT_FIRST_FACTOR + its place. */
+typedef struct tt_factor {
+    bool live;
+    tutti_dtype dtype;
+    unsigned char bytes[8];
+    const void *address; /* or NULL, if `bytes` has the value */
+} tt_factor;
+
+enum { TT_FIRST_FACTOR = 1 << 16 };
+
+/* The fused call that the executor is running. */
+typedef struct tt_pipeline {
+    tt_sequence sequence;
+    tt_call call;  /* its collective in progress */
+    bool threaded; /* the steps are taken by `thread` */
+    tt_thread thread;
+    sem_t moves;      /* wakes that */
+    tt_manner manner; /* that the batch had before */
+} tt_pipeline;
+
+typedef struct tt_calls {
+    /* These belong to the communicator's user. */
+    const tt_runner *runner;
+    bool on_host;          /* the call being prepared is the library's own, in host memory */
+    bool awaits_group_end; /* under TUTTI_RECORD */
+    uint32_t recorded_as;
+    TT_VECTOR(tt_factor) factors;
+    tt_batch foreground;
+
+    /* These belong to the thread that has the links. */
+    tt_turns collectives, *transfers; /* by rank, a send's and then a receive's */
+    tt_watch watch;
+    tt_fault fault;                     /* of a transfer */
+    tt_workspace scratch, host_scratch; /* the second is for the library's own calls */
+    tt_fused_space fused;
+    tt_pipeline pipeline;
+    tt_batch background;
+    struct tt_proxy *proxy;
+
+    pthread_mutex_t lock;
+    struct tt_operation *inbox, **inbox_end; /* that their streams have reached */
+    _Atomic bool has_inbox;
+    bool attended;   /* the progress thread has the background batch */
+    tt_dlist queued; /* all that are in streams */
+    tt_strand callbacks;
+
+    tt_plans plans;
+} tt_calls;
+
+/* NULL if `op` is no premultiplied sum of this communicator. */
+static inline tt_factor *tt_comm_factor(const tutti_comm *comm, tutti_op op)
+{
+    size_t place = (size_t)op - TT_FIRST_FACTOR;
+    const tt_calls *calls = comm->calls;
+    return calls && place < calls->factors.count && calls->factors.items[place].live
+               ? &calls->factors.items[place]
+               : NULL;
+}

@@ -1,0 +1,54 @@
+#include "messages/transfer.h"
+
+/* In shared memory the two ranks copy at once, so a buffer goes in several pieces even if one would
+ * hold it. */
+enum { PIECES = 4, LEAST_PIECE_BYTES = 16 << 10 };
+
+static size_t next_bytes(const tt_transfer *transfer, const tt_link *link, size_t most)
+{
+    if (transfer->bytes <= LEAST_PIECE_BYTES)
+        return transfer->bytes;
+    if (!link->ops->networked) {
+        size_t piece = tt_align_up(transfer->bytes / PIECES, LEAST_PIECE_BYTES);
+        most = TT_MIN(most, piece);
+    }
+    return TT_MIN(transfer->bytes - transfer->done, most);
+}
+
+static char *next_place(const tt_transfer *transfer)
+{
+    return transfer->done ? transfer->data + transfer->done : transfer->data;
+}
+
+bool tt_transfer_send(tt_transfer *transfer, tt_signature signature, tt_link *link, tt_links *links,
+                      tt_device *host)
+{
+    tt_message message = {signature, next_place(transfer),
+                          .bytes = next_bytes(transfer, link, links->slot_bytes)};
+    if (!tt_link_send(link, &links->pool, host, &message, true))
+        return false;
+    if (tt_link_pins(link, &message))
+        transfer->pinned = link->posted;
+    transfer->done += message.bytes;
+    return transfer->begun = true;
+}
+
+bool tt_transfer_receive(tt_transfer *transfer, tt_signature signature, tt_link *link,
+                         const tutti_comm *comm, tt_fault *fault)
+{
+    size_t bytes = next_bytes(transfer, link, comm->selector.message_bytes);
+    char *place = next_place(transfer);
+    tt_message message;
+    if (!link->ops->peek(link, bytes, place, &message))
+        return false;
+    if (TT_UNLIKELY(message.signature.call != signature.call ||
+                    message.signature.count != signature.count || message.bytes != bytes)) {
+        *fault = (tt_fault){TT_OTHER_CALL, link->peer, 0, signature, message.signature};
+        return false;
+    }
+    bool streaming = transfer->bytes > comm->context->cacheable_bytes;
+    if (!tt_link_receive(link, comm->context->host, &message, place, streaming))
+        return false;
+    transfer->done += bytes;
+    return transfer->begun = true;
+}
