@@ -135,14 +135,15 @@ tutti_status tt_lines_open(tt_lines **opened, tt_secret secret, int rank, tt_err
 
 static bool ask(tt_lines *lines, int peer, const void *site, uint32_t number)
 {
-    if (find(lines, peer, number))
+    line *l = find(lines, peer, number);
+    if (l && (l->made || l->failure == EAGAIN))
         return true;
     tt_dial *dial = calloc(1, sizeof *dial);
-    line *l = dial ? add(lines, peer, number) : NULL;
-    if (!l) {
+    if (!dial || (!l && !(l = add(lines, peer, number)))) {
         free(dial);
         return false;
     }
+    l->failure = EAGAIN;
     l->dial = dial;
     dial->end = request;
     dial->owner = l;

@@ -18,7 +18,7 @@ static int by_key(const void *a, const void *b)
     return TT_COMPARE(((const tt_shm_bundle *)a)->key, ((const tt_shm_bundle *)b)->key);
 }
 
-tutti_status tt_shm_open_bundle(tt_transport *transport, uint64_t key, tt_finder *finder,
+tutti_status tt_shm_open_bundle(tt_transport *transport, tt_bundle_name name, tt_finder *finder,
                                 tt_bundle **opened, tt_error *error)
 {
     (void)finder;
@@ -26,7 +26,7 @@ tutti_status tt_shm_open_bundle(tt_transport *transport, uint64_t key, tt_finder
     tt_shm_bundle *bundle = malloc(sizeof *bundle);
     if (!bundle)
         return tt_fail_memory(error);
-    *bundle = (tt_shm_bundle){{&tt_shm_transport}, key, .shm = shm};
+    *bundle = (tt_shm_bundle){{&tt_shm_transport}, name.key, .shm = shm};
     tt_dlist_init(&bundle->links);
     pthread_mutex_lock(&shm->lock);
     tt_shm_bundle **entry = tsearch(bundle, &shm->bundles, by_key);
@@ -75,25 +75,32 @@ static tt_shm_queue *queue_at(tt_shm *shm, tt_shm_peer *peer, tt_shm_place place
     return (tt_shm_queue *)(region->base + (place >> PLACE_SHIFT));
 }
 
-void tt_shm_collect(tt_shm *shm, tt_shm_peer *peer)
+/* Returns what is left of the list. */
+static tt_shm_place collect_from(tt_shm *shm, tt_shm_peer *peer, tt_shm_place place)
 {
-    _Atomic tt_shm_place *announced = &shm->inbox->announced[peer->rank];
-    for (tt_shm_place place = *announced ? atomic_exchange(announced, 0) : 0; place;) {
-        tt_shm_queue *queue = queue_at(shm, peer, place);
-        if (!queue) {
-            peer->failure = peer->failure ? peer->failure : EMFILE;
-            return;
-        }
-        place = queue->older;
+    for (tt_shm_queue *queue; place && (queue = queue_at(shm, peer, place));) {
         tt_shm_bundle **bundle = tfind(&(tt_shm_bundle){.key = queue->key}, &shm->bundles, by_key);
         tt_shm_link *link = bundle ? find_link(*bundle, peer, queue->channel) : NULL;
+        if (bundle && !link) {
+            shm->shortage = ENOMEM;
+            break;
+        }
+        place = queue->older;
         if (link)
             link->in = queue;
-        else if (bundle)
-            peer->failure = ENOMEM;
         else
             queue->abandoned = true;
     }
+    return place;
+}
+
+void tt_shm_collect(tt_shm *shm, tt_shm_peer *peer)
+{
+    _Atomic tt_shm_place *announced = &shm->inbox->announced[peer->rank];
+    tt_shm_place left = collect_from(shm, peer, peer->uncollected);
+    if (!left && *announced)
+        left = collect_from(shm, peer, atomic_exchange(announced, 0));
+    peer->uncollected = left;
 }
 
 tutti_status tt_shm_grow(tt_shm *shm, size_t header_bytes, tt_error *error)
@@ -154,7 +161,7 @@ static tutti_status announce(tt_shm *shm, tt_shm_link *link, uint64_t key, tt_er
             return TUTTI_OK;
         if (tt_shm_offer_refusal() == TT_SHM_NEVER || tt_now() > start + OFFER_SECONDS)
             return tt_fail_errno(error, "cannot share memory with a peer");
-        TT_TRY(tt_shm_adopt(shm, error));
+        tt_shm_adopt(shm, &(tt_error){0});
         pthread_mutex_unlock(&shm->lock);
         tt_nap(1e-3);
         pthread_mutex_lock(&shm->lock);
@@ -182,8 +189,6 @@ tutti_status tt_shm_connect(tt_bundle *base, int rank, int channel, tt_link **ma
     tutti_status status = link ? take_queue(shm, link, error) : tt_fail_memory(error);
     if (status == TUTTI_OK)
         status = announce(shm, link, bundle->key, error);
-    /* Even a rank that only sends must abandon the peer's queues, or those are never reused. */
-    tt_shm_collect(shm, shm->peers[rank]);
     pthread_mutex_unlock(&shm->lock);
     if (status == TUTTI_OK)
         *made = &link->base;
@@ -195,8 +200,13 @@ bool tt_shm_close_bundle(tt_bundle *base)
     tt_shm_bundle *bundle = (tt_shm_bundle *)base;
     bool unread = false;
     pthread_mutex_lock(&bundle->shm->lock);
-    if (!bundle->closed)
+    if (!bundle->closed) {
         tdelete(bundle, &bundle->shm->bundles, by_key);
+        /* A peer cannot reuse a queue that this rank never looks at. */
+        for (int rank = 0; rank < bundle->shm->params.nranks; rank++)
+            if (bundle->shm->peers[rank])
+                tt_shm_collect(bundle->shm, bundle->shm->peers[rank]);
+    }
     TT_EACH_NODE (node, &bundle->links) {
         tt_shm_link *link = TT_CONTAINER(node, tt_shm_link, node);
         if (link->in && !bundle->closed)
@@ -266,10 +276,6 @@ void tt_shm_arm(tt_bundle *base, tt_wait_set *set)
             tt_shm_collect(shm, link->peer);
         if (link->in)
             link->in->reader_asleep = true;
-        if (!link->in && link->peer->failure) {
-            link->base.broken = true;
-            link->base.failure = link->peer->failure;
-        }
         if (link->base.settled < link->base.posted)
             link->out->writer_asleep = true;
     }

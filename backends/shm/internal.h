@@ -76,9 +76,9 @@ typedef struct tt_shm_card {
 typedef struct tt_shm_peer {
     int rank;
     uint64_t name;
-    bool nearby;         /* in this process */
-    int failure;         /* the errno with which one of its regions could not be mapped */
-    tt_shm_inbox *inbox; /* NULL until its first offer is in */
+    bool nearby;                      /* in this process */
+    tt_shm_inbox *inbox;              /* NULL until its first offer is in */
+    _Atomic tt_shm_place uncollected; /* announcements that this rank lacked the means to take */
     _Atomic bool offered[TT_SHM_REGIONS], adopted[TT_SHM_REGIONS]; /* ours, and its own */
     tt_region regions[TT_SHM_REGIONS];
 } tt_shm_peer;
@@ -117,6 +117,7 @@ typedef struct tt_shm {
 
     pthread_mutex_t lock;   /* for the rest, for offers, and for the bundles' lists */
     TT_VECTOR(int) callers; /* whose offers have yet to be read */
+    int shortage;           /* the errno with which an offer or an announcement was last put off */
     void *bundles;          /* a search tree of those that are open */
     unsigned nregions;      /* of queues */
     size_t used;            /* of the last of those */
@@ -128,7 +129,7 @@ tutti_status tt_shm_sockets_open(tt_shm *shm, tt_error *error);
 void tt_shm_sockets_close(tt_shm *shm);
 /* These two need the lock. False, with errno, if the peer has not been sent the region. */
 bool tt_shm_offer(tt_shm *shm, tt_shm_peer *peer, const tt_region *region);
-/* Maps all that has been offered. */
+/* Maps all that has been offered. What it cannot stays for the next time. */
 tutti_status tt_shm_adopt(tt_shm *shm, tt_error *error);
 /* What the errno of an offer that failed says. */
 typedef enum tt_shm_refusal { TT_SHM_LATER, TT_SHM_PEER_GONE, TT_SHM_NEVER } tt_shm_refusal;
@@ -141,7 +142,7 @@ void tt_shm_inbox_put(const tt_shm *shm, tt_shm_inbox *inbox);
 tutti_status tt_shm_grow(tt_shm *shm, size_t header_bytes, tt_error *error);
 /* Gives the queues that a peer has announced to their links. Needs the lock. */
 void tt_shm_collect(tt_shm *shm, tt_shm_peer *peer);
-tutti_status tt_shm_open_bundle(tt_transport *transport, uint64_t key, tt_finder *finder,
+tutti_status tt_shm_open_bundle(tt_transport *transport, tt_bundle_name name, tt_finder *finder,
                                 tt_bundle **bundle, tt_error *error);
 bool tt_shm_close_bundle(tt_bundle *bundle);
 void tt_shm_free_bundle(tt_bundle *bundle);

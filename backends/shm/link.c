@@ -81,25 +81,31 @@ void tt_shm_settle(tt_link *base)
         atomic_load_explicit(&link->out->released, memory_order_acquire);
 }
 
-/* Looks for the peer's queue, and for the regions that it offered before its messages. */
-__attribute__((cold, noinline)) static void catch_up(tt_shm_link *link, bool regions)
+/* Looks for the peer's queue, or for a region that it offered before its message. What cannot be
+ * had fails this link alone. */
+__attribute__((cold, noinline)) static bool catch_up(tt_shm_link *link, const tt_shm_cell *cell)
 {
     tt_shm *shm = link->shm;
     pthread_mutex_lock(&shm->lock);
-    if (regions)
+    if (cell)
         tt_shm_adopt(shm, &(tt_error){0});
-    tt_shm_collect(shm, link->peer);
-    link->base.failure = link->peer->failure;
-    link->base.broken = link->base.failure != 0;
+    else
+        tt_shm_collect(shm, link->peer);
+    if (cell ? !link->peer->adopted[cell->region] : !link->in && link->peer->uncollected) {
+        link->base.failure = shm->shortage;
+        link->base.broken = true;
+    }
     pthread_mutex_unlock(&shm->lock);
+    return !link->base.broken;
 }
 
 bool tt_shm_peek(tt_link *base, size_t bytes, void *landing, tt_message *message)
 {
     (void)landing;
     tt_shm_link *link = (tt_shm_link *)base;
-    if (TT_UNLIKELY(!link->in) && link->shm->inbox->announced[link->peer->rank])
-        catch_up(link, false);
+    if (TT_UNLIKELY(!link->in) &&
+        (link->shm->inbox->announced[link->peer->rank] || link->peer->uncollected))
+        catch_up(link, NULL);
     const tt_shm_queue *in = link->in;
     if (TT_UNLIKELY(!in))
         return false;
@@ -122,13 +128,8 @@ bool tt_shm_peek(tt_link *base, size_t bytes, void *landing, tt_message *message
     if (cell->carriage == TT_SHM_LENT_NEARBY) {
         message->data = (const void *)(uintptr_t)cell->offset;
     } else if (cell->carriage != TT_SHM_INLINE) {
-        if (TT_UNLIKELY(!link->peer->adopted[cell->region]))
-            catch_up(link, true);
-        if (TT_UNLIKELY(!link->peer->adopted[cell->region])) {
-            base->broken = true;
-            base->failure = base->failure ? base->failure : EMFILE;
+        if (TT_UNLIKELY(!link->peer->adopted[cell->region]) && !catch_up(link, cell))
             return false;
-        }
         message->data = link->peer->regions[cell->region].base + cell->offset;
     }
     return true;
@@ -143,7 +144,10 @@ bool tt_shm_borrow(tt_link *base)
     /* Sequentially consistent, as in tt_shm_revoke: one of the two sees the other's flag. */
     if (link->peer->nearby)
         atomic_store(&in->reading, true);
-    return !atomic_load(&in->revoked);
+    if (!atomic_load(&in->revoked))
+        return true;
+    in->reading = false;
+    return false;
 }
 
 bool tt_shm_release(tt_link *base)

@@ -131,26 +131,22 @@ static tutti_status map_offer(tt_shm *shm, const offer *got, int descriptor, tt_
         got->rank >= 0 && got->rank < shm->params.nranks ? shm->peers[got->rank] : NULL;
     if (!peer || got->number >= TT_SHM_REGIONS || peer->adopted[got->number])
         return TUTTI_OK;
-    if (descriptor < 0) {
-        peer->failure = EMFILE;
+    shm->shortage = descriptor < 0 ? EMFILE : ENOMEM;
+    if (descriptor < 0)
         return tt_fail(error, TUTTI_ERR_SYSTEM,
                        "too many open files to take rank %d's shared memory", got->rank);
-    }
     tt_device *host = shm->params.host;
     tt_region *region = &peer->regions[got->number];
     bool has_queues = got->number >= TT_SHM_INBOX;
-    if (!(has_queues && peer->nearby) &&
-        host->ops->adopt(host, descriptor, has_queues, region, error) != TUTTI_OK) {
-        peer->failure = ENOMEM;
-        return error->status;
-    }
+    if (!(has_queues && peer->nearby))
+        TT_TRY(host->ops->adopt(host, descriptor, has_queues, region, error));
     if (got->number == TT_SHM_INBOX)
         peer->inbox = peer->nearby ? got->inbox : (tt_shm_inbox *)region->base;
     peer->adopted[got->number] = true;
     return TUTTI_OK;
 }
 
-/* Closes the connection, unless its offer has yet to come. */
+/* Closes the connection once its offer has been taken. It only peeks, since none comes twice. */
 static tutti_status read_offer(tt_shm *shm, int *caller, tt_error *error)
 {
     offer got;
@@ -160,13 +156,11 @@ static tutti_status read_offer(tt_shm *shm, int *caller, tt_error *error)
                              .msg_iovlen = 1,
                              .msg_control = &room,
                              .msg_controllen = CMSG_LEN(sizeof(int))};
-    ssize_t bytes = recvmsg(*caller, &message, MSG_CMSG_CLOEXEC);
-    if (bytes >= 0 || !tt_would_block())
-        tt_descriptor_close(caller);
-    if (bytes < 0)
+    ssize_t bytes = recvmsg(*caller, &message, MSG_CMSG_CLOEXEC | MSG_PEEK);
+    if (bytes < 0 && tt_would_block())
         return TUTTI_OK;
     int descriptor = -1;
-    if (CMSG_FIRSTHDR(&message) && room.header.cmsg_type == SCM_RIGHTS &&
+    if (bytes >= 0 && CMSG_FIRSTHDR(&message) && room.header.cmsg_type == SCM_RIGHTS &&
         room.header.cmsg_len == CMSG_LEN(sizeof(int)))
         memcpy(&descriptor, room.bytes + CMSG_LEN(0), sizeof(int));
     tutti_status status = TUTTI_OK;
@@ -174,6 +168,8 @@ static tutti_status read_offer(tt_shm *shm, int *caller, tt_error *error)
         status = map_offer(shm, &got, descriptor, error);
     if (descriptor >= 0)
         close(descriptor);
+    if (status == TUTTI_OK)
+        tt_descriptor_close(caller);
     return status;
 }
 
@@ -183,8 +179,8 @@ static tutti_status read_offers(tt_shm *shm, tt_error *error)
     size_t kept = 0;
     for (size_t i = 0; i < shm->callers.count; i++) {
         int caller = shm->callers.items[i];
-        if (status == TUTTI_OK)
-            status = read_offer(shm, &caller, error);
+        if (read_offer(shm, &caller, error) != TUTTI_OK)
+            status = error->status;
         if (caller >= 0)
             shm->callers.items[kept++] = caller;
     }
@@ -195,16 +191,22 @@ static tutti_status read_offers(tt_shm *shm, tt_error *error)
 tutti_status tt_shm_adopt(tt_shm *shm, tt_error *error)
 {
     for (;;) {
-        TT_TRY(read_offers(shm, error));
-        int caller = tt_socket_accept(shm->listener);
-        if (caller < 0)
-            return tt_would_block() ? TUTTI_OK
-                                    : tt_fail_errno(error, "cannot take a peer's shared memory");
-        if (!tt_socket_is_of_this_user(caller)) {
-            tt_descriptor_close(&caller);
-        } else if (!TT_PUSH(shm->callers, caller)) {
-            tt_descriptor_close(&caller);
+        tutti_status status = read_offers(shm, error);
+        if (!TT_PUSH(shm->callers, -1)) {
+            shm->shortage = ENOMEM;
             return tt_fail_memory(error);
         }
+        int *caller = &shm->callers.items[shm->callers.count - 1];
+        if ((*caller = tt_socket_accept(shm->listener)) >= 0) {
+            if (!tt_socket_is_of_this_user(*caller))
+                tt_descriptor_close(caller);
+            shm->callers.count -= *caller < 0;
+            continue;
+        }
+        shm->callers.count--;
+        if (tt_would_block())
+            return status;
+        shm->shortage = errno;
+        return tt_fail_errno(error, "cannot take a peer's shared memory");
     }
 }

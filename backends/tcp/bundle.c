@@ -15,21 +15,22 @@ static int by_link(const void *a, const void *b)
     return TT_COMPARE(((const tt_tcp_link *)a)->key, ((const tt_tcp_link *)b)->key);
 }
 
-tutti_status tt_tcp_open_bundle(tt_transport *transport, uint64_t key, tt_finder *finder,
+tutti_status tt_tcp_open_bundle(tt_transport *transport, tt_bundle_name name, tt_finder *finder,
                                 tt_bundle **opened, tt_error *error)
 {
     (void)finder;
-    tt_tcp *tcp = (tt_tcp *)transport;
+    tt_tcp *tcp;
+    TT_TRY(tt_tcp_enter_generation((tt_tcp_root *)transport, name.generation, &tcp, error));
     tt_tcp_bundle *bundle = malloc(sizeof *bundle);
-    if (!bundle)
-        return tt_fail_memory(error);
-    *bundle = (tt_tcp_bundle){{&tt_tcp_transport}, key, .tcp = tcp};
+    if (bundle)
+        *bundle = (tt_tcp_bundle){{&tt_tcp_transport}, name.key, .tcp = tcp};
     pthread_mutex_lock(&tcp->lock);
-    tt_tcp_bundle **entry = tsearch(bundle, &tcp->bundles, by_bundle);
+    tt_tcp_bundle **entry = bundle ? tsearch(bundle, &tcp->bundles, by_bundle) : NULL;
     tt_assert(!entry || *entry == bundle);
     pthread_mutex_unlock(&tcp->lock);
     if (!entry) {
         free(bundle);
+        tt_tcp_leave_generation(tcp);
         return tt_fail_memory(error);
     }
     *opened = &bundle->base;
@@ -48,8 +49,10 @@ tt_tcp_link *tt_tcp_find_link(tt_tcp_connection *c, uint64_t key, bool make)
     pthread_mutex_lock(&c->tcp->lock);
     bool open = tfind(&(tt_tcp_bundle){.key = key}, &c->tcp->bundles, by_bundle);
     pthread_mutex_unlock(&c->tcp->lock);
-    if (!open)
+    if (!open) {
+        c->tcp->littered = true;
         return NULL;
+    }
     tt_tcp_link *link = malloc(sizeof *link);
     if (link)
         *link = wanted;
@@ -67,6 +70,7 @@ tutti_status tt_tcp_connect(tt_bundle *base, int peer, int channel, tt_link **ma
     if (!c)
         return tt_fail_memory(error);
     pthread_mutex_lock(&c->lock);
+    tt_tcp_retry(c);
     tt_tcp_link *link = tt_tcp_find_link(c, bundle->key, true);
     if (!link) {
         pthread_mutex_unlock(&c->lock);
@@ -94,6 +98,8 @@ static void disconnect(tt_tcp_bundle *bundle)
         tt_tcp_link *link = tt_tcp_find_link(c, bundle->key, false);
         if (link) {
             tdelete(link, &c->links, by_link);
+            if (link->oldest)
+                tcp->littered = true;
             tt_tcp_take_back_parcels(link);
             tt_tcp_drop_arrivals(link);
             c->owes &= !bundle->revoked || link->sent == 0;
@@ -111,9 +117,14 @@ void tt_tcp_revoke(tt_bundle *base)
     disconnect(bundle);
 }
 
-bool tt_tcp_close_bundle(tt_bundle *bundle)
+bool tt_tcp_close_bundle(tt_bundle *base)
 {
-    disconnect((tt_tcp_bundle *)bundle);
+    tt_tcp_bundle *bundle = (tt_tcp_bundle *)base;
+    if (bundle->tcp) {
+        disconnect(bundle);
+        tt_tcp_leave_generation(bundle->tcp);
+    }
+    bundle->tcp = NULL;
     return true;
 }
 
@@ -131,7 +142,7 @@ bool tt_tcp_progress(tt_bundle *base)
     tt_tcp *tcp = bundle->tcp;
     if (TT_UNLIKELY(tt_lines_changed(tcp->lines))) {
         tcp->changes++;
-        tcp->params.wake(tcp->params.context);
+        tcp->root->params.wake(tcp->root->params.context);
     }
     bool moved = bundle->receiving;
     bundle->receiving = false;
@@ -188,6 +199,8 @@ void tt_tcp_arm(tt_bundle *base, tt_wait_set *set)
         c->armed |= link->awaited || link->base.settled < link->base.posted;
         if (tt_tcp_is_open(c) && !c->broken)
             arm_link(link, set);
+        /* Its user may have lost interest. If not, the last look before the sleep sets it again. */
+        link->awaited = false;
         pthread_mutex_unlock(&c->lock);
     }
 }

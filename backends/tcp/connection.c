@@ -11,7 +11,7 @@
 
 static uint32_t line_number(const tt_tcp_connection *c, uint32_t path, bool outgoing)
 {
-    bool upward = path > 0 && outgoing == (c->tcp->params.rank < c->peer);
+    bool upward = path > 0 && outgoing == (c->tcp->root->params.rank < c->peer);
     return ((uint32_t)c->channel * 2 + upward) * (TT_TCP_PATHS + 1) + path;
 }
 
@@ -22,7 +22,7 @@ static int take(const tt_tcp_connection *c, uint32_t path, bool outgoing)
 
 static bool dial(const tt_tcp_connection *c, uint32_t path)
 {
-    return tt_lines_dial(c->tcp->lines, c->peer, &c->tcp->contacts[c->peer],
+    return tt_lines_dial(c->tcp->lines, c->peer, &c->tcp->root->contacts[c->peer],
                          line_number(c, path, true));
 }
 
@@ -54,15 +54,16 @@ tt_tcp_connection *tt_tcp_connection_to(tt_tcp *tcp, int peer, int channel)
     return found;
 }
 
-/* Leftovers of a failed bundle would reset the socket, and so cost a sibling its last frames. */
+/* Frames that nobody reads would reset the socket, and so cost a sibling its last frames. Where
+ * there have been such, more may come. */
 static void linger(const tt_tcp_connection *c)
 {
     for (double start = tt_now();; tt_nap(1e-3)) {
         ssize_t dropped;
         while ((dropped = recv(c->out->socket, NULL, TT_MIB, MSG_TRUNC)) > 0)
-            continue;
+            c->tcp->littered = true;
         int unsent = 0;
-        if (!c->owes || dropped == 0 || !tt_would_block() ||
+        if (!c->tcp->littered || !c->owes || dropped == 0 || !tt_would_block() ||
             ioctl(c->out->socket, SIOCOUTQ, &unsent) != 0 || unsent == 0 ||
             tt_now() > start + LINGER_SECONDS)
             return;
@@ -72,7 +73,7 @@ static void linger(const tt_tcp_connection *c)
 void tt_tcp_connection_free(tt_tcp_connection *c)
 {
     tt_assert(!c->links);
-    if (c->tcp->littered && tt_tcp_is_open(c))
+    if (tt_tcp_is_open(c))
         linger(c);
     tdelete(c, &c->tcp->by_name, by_name);
     c->in->socket = -1;
@@ -86,6 +87,14 @@ void tt_tcp_connection_free(tt_tcp_connection *c)
     free(c->spare);
     pthread_mutex_destroy(&c->lock);
     free(c);
+}
+
+void tt_tcp_retry(tt_tcp_connection *c)
+{
+    if (c->failure && c->out->socket < 0 && !c->links && dial(c, 0)) {
+        c->broken = false;
+        c->failure = 0;
+    }
 }
 
 /* A further path that fails to connect is left unused. */
@@ -113,7 +122,7 @@ bool tt_tcp_take_incoming(tt_tcp_connection *c, uint32_t path)
 void tt_tcp_spread(tt_tcp_connection *c)
 {
     c->spread = true;
-    c->nout += tt_lines_dial_beside(c->tcp->lines, c->peer, &c->tcp->contacts[c->peer],
+    c->nout += tt_lines_dial_beside(c->tcp->lines, c->peer, &c->tcp->root->contacts[c->peer],
                                     c->out->socket, line_number(c, 1, true), TT_TCP_PATHS - 1);
 }
 
@@ -142,6 +151,6 @@ void tt_tcp_break(tt_tcp_connection *c, int reason)
 void tt_tcp_wake(tt_tcp_connection *c)
 {
     if (c->armed)
-        c->tcp->params.wake(c->tcp->params.context);
+        c->tcp->root->params.wake(c->tcp->root->params.context);
     c->armed = false;
 }

@@ -116,19 +116,29 @@ typedef struct tt_tcp_link {
 typedef struct tt_tcp_bundle {
     tt_bundle base;
     uint64_t key;
-    struct tt_tcp *tcp;
+    struct tt_tcp *tcp; /* NULL once it has closed */
     tt_tcp_link *links;
-    bool receiving; /* bytes came in since the last `progress` */
+    bool receiving; /* bytes of its own came in since the last `progress` */
     bool revoked;
 } tt_tcp_bundle;
 
-typedef struct tt_tcp {
+typedef struct tt_tcp_root {
     tt_transport base;
     tt_transport_params params;
+    tt_contact *contacts; /* by rank */
+    bool has_paths;       /* this rank has several interfaces */
+    pthread_mutex_t lock;
+    tt_dlist generations;
+} tt_tcp_root;
+
+/* The connections of one generation of bundles. They close with the last of those. */
+typedef struct tt_tcp {
+    tt_tcp_root *root;
+    uint64_t generation;
+    size_t users; /* this and the next are under the root's lock */
+    tt_dlist node;
     tt_lines *lines;
-    tt_contact *contacts;     /* by rank */
-    bool has_paths;           /* this rank has several interfaces */
-    _Atomic bool littered;    /* a bundle has failed, so frames may come that nobody reads */
+    _Atomic bool littered;    /* frames may come that nobody reads */
     _Atomic uint64_t changes; /* of the lines */
 
     pthread_mutex_t lock;                   /* taken after a connection's */
@@ -139,10 +149,17 @@ typedef struct tt_tcp {
 
 /* Unless they are operations of the port, these expect the connection's lock to be held. */
 
+/* transport.c. These two take no connection's lock. */
+tutti_status tt_tcp_enter_generation(tt_tcp_root *root, uint64_t generation, tt_tcp **tcp,
+                                     tt_error *error);
+void tt_tcp_leave_generation(tt_tcp *tcp);
+
 /* connection.c */
 /* Makes it at first use, and starts to connect it. NULL if memory runs out. Takes no such lock. */
 tt_tcp_connection *tt_tcp_connection_to(tt_tcp *tcp, int peer, int channel);
 void tt_tcp_connection_free(tt_tcp_connection *connection);
+/* Dials again if this rank lacked the means the last time, and all who saw that have gone. */
+void tt_tcp_retry(tt_tcp_connection *connection);
 /* Takes the outgoing sockets that have connected. Says whether anything changed. */
 bool tt_tcp_take_outgoing(tt_tcp_connection *connection);
 /* Takes an incoming path, which the peer uses only once this process has welcomed it. */
@@ -157,7 +174,7 @@ void tt_tcp_wake(tt_tcp_connection *connection);
 /* bundle.c */
 /* NULL if it has none. With `make`, only if the bundle has closed or memory has run out. */
 tt_tcp_link *tt_tcp_find_link(tt_tcp_connection *connection, uint64_t key, bool make);
-tutti_status tt_tcp_open_bundle(tt_transport *transport, uint64_t key, tt_finder *finder,
+tutti_status tt_tcp_open_bundle(tt_transport *transport, tt_bundle_name name, tt_finder *finder,
                                 tt_bundle **bundle, tt_error *error);
 bool tt_tcp_close_bundle(tt_bundle *bundle);
 void tt_tcp_free_bundle(tt_bundle *bundle);

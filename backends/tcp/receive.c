@@ -23,7 +23,8 @@ static size_t read_socket(const request *r, uint32_t p, char *place, size_t byte
             tt_tcp_break(c, got ? errno : ECONNRESET);
         return 0;
     }
-    r->link->bundle->receiving = true;
+    /* A sibling's traffic must not keep this bundle's timeout from running out. */
+    r->link->bundle->receiving |= c->receiver == r->link;
     tt_tcp_wake(c);
     if ((size_t)got <= bytes)
         return (size_t)got;
@@ -49,10 +50,12 @@ static bool read_piece(const request *r, uint32_t p, char *piece, size_t start, 
     return *done >= end;
 }
 
-static tt_tcp_arrival *make_arrival(tt_tcp_connection *c, size_t capacity)
+/* One that is set aside may stay for long, so it gets little more than its window is charged. */
+static tt_tcp_arrival *make_arrival(tt_tcp_connection *c, size_t capacity, bool aside)
 {
     tt_tcp_arrival *arrival = c->spare;
-    if (arrival && arrival->capacity >= capacity) {
+    if (arrival && arrival->capacity >= capacity &&
+        (!aside || arrival->capacity <= capacity + TT_CACHE_LINE)) {
         c->spare = NULL;
         return arrival;
     }
@@ -81,7 +84,7 @@ static bool place_frame(const request *r)
     const tt_tcp_header *header = &c->incoming;
     bool own = header->key == r->link->key, lands = own && r->landing;
     c->receiver = own ? r->link : tt_tcp_find_link(c, header->key, true);
-    if (c->receiver && !(c->arrival = make_arrival(c, lands ? 0 : header->bytes))) {
+    if (c->receiver && !(c->arrival = make_arrival(c, lands ? 0 : header->bytes, !own))) {
         tt_tcp_break(c, ENOMEM);
         c->receiver = NULL;
     }

@@ -107,11 +107,11 @@ bool tt_tcp_flush(tt_tcp_link *link)
     bool moved = link->written < link->base.posted && write_frames(c);
     settle(link);
     /* Also without need, or credits for links that never reach their window would pile up. */
-    if (link->base.settled < link->written || c->unchecked >= TT_TCP_WINDOW_BYTES) {
-        moved |= read_credits(c);
+    bool credited = (link->base.settled < link->written || c->unchecked >= TT_TCP_WINDOW_BYTES) &&
+                    read_credits(c);
+    if (credited)
         settle(link);
-    }
-    if (moved)
+    if (moved || credited)
         tt_tcp_wake(c);
     return moved || link->base.settled > settled;
 }
@@ -129,7 +129,7 @@ void tt_tcp_post(tt_link *base, const tt_message *message)
                               message->data,
                               link,
                               .end = link->sent};
-    if (bytes >= TT_TCP_MIN_SPREAD_BYTES && c->tcp->has_paths && tt_tcp_is_open(c)) {
+    if (bytes >= TT_TCP_MIN_SPREAD_BYTES && c->tcp->root->has_paths && tt_tcp_is_open(c)) {
         if (c->looked < c->tcp->changes)
             tt_tcp_take_outgoing(c);
         if (!c->spread)

@@ -4,16 +4,60 @@
 _Static_assert(sizeof(tt_contact) <= sizeof(tt_transport_card), "the card is a contact");
 _Static_assert(sizeof(tt_tcp_header) == 64, "see its padding");
 
-static void close_transport(tt_transport *transport)
+static tutti_status add_generation(tt_tcp_root *root, uint64_t generation, tt_tcp **added,
+                                   tt_error *error)
 {
-    tt_tcp *tcp = (tt_tcp *)transport;
+    tt_lines *lines;
+    tt_secret secret = tt_sign(root->params.secret, &generation, sizeof generation);
+    TT_TRY(tt_lines_open(&lines, secret, root->params.rank, error));
+    tt_tcp *tcp = *added = malloc(sizeof *tcp);
+    if (!tcp) {
+        tt_lines_close(lines);
+        return tt_fail_memory(error);
+    }
+    *tcp = (tt_tcp){root, generation, .lines = lines, .lock = PTHREAD_MUTEX_INITIALIZER};
+    tt_dlist_insert(&root->generations, &tcp->node);
+    return TUTTI_OK;
+}
+
+tutti_status tt_tcp_enter_generation(tt_tcp_root *root, uint64_t generation, tt_tcp **tcp,
+                                     tt_error *error)
+{
+    *tcp = NULL;
+    pthread_mutex_lock(&root->lock);
+    TT_EACH_NODE (node, &root->generations)
+        if (TT_CONTAINER(node, tt_tcp, node)->generation == generation)
+            *tcp = TT_CONTAINER(node, tt_tcp, node);
+    tutti_status status = *tcp ? TUTTI_OK : add_generation(root, generation, tcp, error);
+    if (status == TUTTI_OK)
+        (*tcp)->users++;
+    pthread_mutex_unlock(&root->lock);
+    return status;
+}
+
+void tt_tcp_leave_generation(tt_tcp *tcp)
+{
+    pthread_mutex_lock(&tcp->root->lock);
+    bool last = --tcp->users == 0;
+    if (last)
+        tt_dlist_remove(&tcp->node);
+    pthread_mutex_unlock(&tcp->root->lock);
+    if (!last)
+        return;
     for (tt_tcp_connection *c; (c = tcp->connections); tt_tcp_connection_free(c))
         tcp->connections = c->next;
-    if (tcp->lines)
-        tt_lines_close(tcp->lines);
+    tt_lines_close(tcp->lines);
     pthread_mutex_destroy(&tcp->lock);
-    free(tcp->contacts);
     free(tcp);
+}
+
+static void close_transport(tt_transport *transport)
+{
+    tt_tcp_root *root = (tt_tcp_root *)transport;
+    tt_assert(tt_dlist_is_empty(&root->generations));
+    pthread_mutex_destroy(&root->lock);
+    free(root->contacts);
+    free(root);
 }
 
 static tutti_status open_transport(tt_transport **transport, const tt_transport_params *params,
@@ -21,23 +65,20 @@ static tutti_status open_transport(tt_transport **transport, const tt_transport_
 {
     tt_contact own;
     TT_TRY(tt_contact_own(&own, error));
-    tt_tcp *tcp = malloc(sizeof *tcp);
-    if (!tcp)
+    tt_tcp_root *root = malloc(sizeof *root);
+    tt_contact *contacts = root ? calloc((size_t)params->nranks, sizeof *contacts) : NULL;
+    if (!contacts) {
+        free(root);
         return tt_fail_memory(error);
-    *tcp = (tt_tcp){.base = {&tt_tcp_transport},
-                    .params = *params,
-                    .lock = PTHREAD_MUTEX_INITIALIZER,
-                    .contacts = calloc((size_t)params->nranks, sizeof(tt_contact))};
-    tutti_status status = tcp->contacts
-                              ? tt_lines_open(&tcp->lines, params->secret, params->rank, error)
-                              : tt_fail_memory(error);
-    if (status != TUTTI_OK) {
-        close_transport(&tcp->base);
-        return status;
     }
-    tcp->has_paths = tt_contact_interfaces(&own) > 1;
+    *root = (tt_tcp_root){{&tt_tcp_transport},
+                          *params,
+                          contacts,
+                          tt_contact_interfaces(&own) > 1,
+                          .lock = PTHREAD_MUTEX_INITIALIZER};
+    tt_dlist_init(&root->generations);
     memcpy(card, &own, sizeof own);
-    *transport = &tcp->base;
+    *transport = &root->base;
     return TUTTI_OK;
 }
 
@@ -58,10 +99,10 @@ static tutti_status join(tt_transport *transport, const tt_transport_card *const
 {
     (void)deadline;
     (void)error;
-    tt_tcp *tcp = (tt_tcp *)transport;
-    for (int rank = 0; rank < tcp->params.nranks; rank++)
+    tt_tcp_root *root = (tt_tcp_root *)transport;
+    for (int rank = 0; rank < root->params.nranks; rank++)
         if (cards[rank])
-            memcpy(&tcp->contacts[rank], cards[rank], sizeof(tt_contact));
+            memcpy(&root->contacts[rank], cards[rank], sizeof(tt_contact));
     return TUTTI_OK;
 }
 

@@ -92,7 +92,7 @@ static void free_bundle(tt_bundle *bundle)
     free(ucx);
 }
 
-static tutti_status open_bundle(tt_transport *transport, uint64_t key, tt_finder *finder,
+static tutti_status open_bundle(tt_transport *transport, tt_bundle_name name, tt_finder *finder,
                                 tt_bundle **bundle, tt_error *error)
 {
     tt_ucx_shared *shared = (tt_ucx_shared *)transport;
@@ -106,7 +106,7 @@ static tutti_status open_bundle(tt_transport *transport, uint64_t key, tt_finder
                     .mail_bell = -1,
                     .by_rank = calloc((size_t)shared->params.nranks, sizeof *ucx->by_rank),
                     .pass = tt_random()};
-    tt_secret secret = tt_sign(shared->params.secret, &key, sizeof key);
+    tt_secret secret = tt_sign(shared->params.secret, &name, sizeof name);
     tutti_status status = ucx->by_rank ? tt_mailbox_open(&ucx->mailbox, secret, shared->params.rank,
                                                          &tt_ucx_mail, ucx, error)
                                        : tt_fail_memory(error);

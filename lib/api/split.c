@@ -4,6 +4,8 @@
 #include "launch/children.h"
 #include "launch/life.h"
 
+enum { NO_CHILD = -1, UNHEARD = -2 }; /* colors */
+
 /* Before the allgather, which is what tells a peer that the child exists. */
 static tutti_status open_child(tt_pending_split *split, tt_error *error)
 {
@@ -14,10 +16,12 @@ static tutti_status open_child(tt_pending_split *split, tt_error *error)
                                                 : tt_child_open(&split->child, parent, name, error);
 }
 
-/* For one whose allgather never ran. */
+/* A group can fail after the allgather has run. The peers then have a child of that number. */
 static void take_back(tt_pending_split *split)
 {
-    split->parent->children->splits -= split->counted;
+    const tutti_comm *parent = split->parent;
+    if (split->counted && split->cards[(parent->rank + 1) % parent->nranks].color == UNHEARD)
+        parent->children->splits--;
     if (split->child)
         tt_comm_close(split->child);
     *split->destination = split->child = NULL;
@@ -193,7 +197,8 @@ static tutti_status begin(tt_caller *caller, tutti_comm *comm, int color, int ke
         free(split.cards);
         return tt_fail_memory(&caller->error);
     }
-    split.cards[comm->rank] = (tt_split_card){color, key};
+    split.cards[(comm->rank + 1) % comm->nranks].color = UNHEARD;
+    split.cards[comm->rank] = (tt_split_card){TT_MAX(color, NO_CHILD), key};
     comm->uses += !waits;
     return waits ? swap_cards(&split) : TUTTI_OK;
 }

@@ -191,6 +191,8 @@ static void abort_batch(tt_batch *batch)
     for (tt_operation *operation; (operation = failed); conclude(batch, operation)) {
         failed = operation->next;
         operation->failed = true;
+        if (operation->plan)
+            tt_plan_abandon(operation->plan->plan);
     }
 }
 

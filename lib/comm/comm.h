@@ -50,7 +50,9 @@ struct tutti_comm {
     tt_context *context;
     int rank, nranks;
     tt_comm_member *members;
-    tt_secret key;  /* names it to its members, and is never sent */
+    tt_secret key; /* names it to its members, and is never sent */
+    uint64_t
+        generation; /* of its bundles. A shrink starts a new one, and other children inherit it */
     unsigned forks; /* tt_forks when it was made */
     tt_log_level log_level;
     bool recorded;     /* under TUTTI_RECORD */

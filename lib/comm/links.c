@@ -100,8 +100,9 @@ static tt_slot *grow_pool(tt_pool *pool)
     return slot;
 }
 
-tutti_status tt_links_open(tt_links **opened, tt_staging *staging, uint64_t key, const void *claims,
-                           void (*trim)(void *owner), void *owner, tt_error *error)
+tutti_status tt_links_open(tt_links **opened, tt_staging *staging, tt_bundle_name name,
+                           const void *claims, void (*trim)(void *owner), void *owner,
+                           tt_error *error)
 {
     tt_links *links = *opened = malloc(sizeof *links);
     if (!links)
@@ -117,7 +118,7 @@ tutti_status tt_links_open(tt_links **opened, tt_staging *staging, uint64_t key,
     for (size_t t = 0; t < TT_MAX_TRANSPORTS; t++) {
         tt_transport *transport = staging->registry->transports[t];
         if (transport)
-            TT_TRY(transport->ops->open_bundle(transport, key, &links->pool.finder,
+            TT_TRY(transport->ops->open_bundle(transport, name, &links->pool.finder,
                                                &links->bundles[t], error));
     }
     return TUTTI_OK;

@@ -321,7 +321,6 @@ static bool begin_step(const task *t)
                  !spans_blocks(t) && !is_opaque(t);
     if (!links_are_ready(t, bytes, lands ? locate(t, bound->stores, r) : NULL))
         return false;
-    t->lane->slot = NULL;
     t->lane->message.lent = false;
     t->lane->message.bytes = bytes;
     if (bound->sends < bound->end && !place_message(t, r, bytes))
@@ -368,7 +367,17 @@ static bool end_step(const task *t)
     }
     if (lane->slot)
         tt_pool_put(plan->pool, lane->slot);
+    lane->slot = NULL;
     return true;
+}
+
+void tt_plan_abandon(tt_plan *plan)
+{
+    for (tt_lane *lane = plan->lanes; lane < plan->lanes + plan->schedule.nlanes; lane++) {
+        if (lane->slot)
+            tt_pool_put(plan->pool, lane->slot);
+        lane->slot = NULL;
+    }
 }
 
 /* Runs a lane to the end of its tile at most, so that lanes take turns on data that is in cache. */

@@ -83,6 +83,9 @@ static inline void tt_plan_start(tt_plan *plan, const tt_call *running)
         plan->lanes[l].tile = 0;
 }
 
+/* After a failure, once the device is idle: gives back the slots of the steps that had begun. */
+void tt_plan_abandon(tt_plan *plan);
+
 tt_progress tt_plan_advance_plain(tt_plan *plan);
 tt_progress tt_plan_advance_any(tt_plan *plan);
 

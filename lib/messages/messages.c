@@ -106,8 +106,9 @@ bool tt_messages_use(tutti_comm *comm, const void *memory, size_t bytes)
     pthread_mutex_lock(&comm->messages->lock);
     TT_EACH_NODE (node, &comm->messages->live) {
         const tutti_request *request = TT_CONTAINER(node, tutti_request, node);
-        used |= (uintptr_t)request->transfer.data - (uintptr_t)memory < bytes &&
-                (is_unfinished(request) || !request->sends);
+        uintptr_t data = (uintptr_t)request->transfer.data;
+        used |= data < (uintptr_t)memory + bytes && (uintptr_t)memory < data + request->capacity &&
+                bytes > 0 && (is_unfinished(request) || !request->sends);
     }
     pthread_mutex_unlock(&comm->messages->lock);
     return used;

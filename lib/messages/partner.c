@@ -12,7 +12,8 @@ void tt_messages_lack_memory(tt_messages *messages)
 static tutti_status connect_links(tt_messages *messages, tt_partner *partner, tt_error *error)
 {
     const tutti_comm *comm = messages->comm;
-    bool upward = comm->rank < partner->rank;
+    /* In the context's order, since siblings that order their ranks otherwise share the sockets. */
+    bool upward = comm->context->rank < comm->members[partner->rank].peer;
     TT_TRY(tt_comm_connect_link(comm, messages->links, partner->rank, TT_CHANNELS + upward,
                                 &partner->out, error));
     return tt_comm_connect_link(comm, messages->links, partner->rank, TT_CHANNELS + !upward,
@@ -30,7 +31,8 @@ static tt_partner *make_partner(tt_messages *messages, int rank)
         return NULL;
     }
     *p = (tt_partner){rank, .credit = tt_full_credit(messages)};
-    tt_dlist *lists[] = {&p->node, &p->wanted, &p->backlog, &p->granted, &p->settling, &p->awaited};
+    tt_dlist *lists[] = {&p->node,     &p->wanted, &p->backlog, &p->granted,
+                         &p->settling, &p->wants,  &p->awaited};
     for (size_t i = 0; i < TT_LENGTH(lists); i++)
         tt_dlist_init(lists[i]);
     tt_error error;
@@ -70,12 +72,17 @@ void tt_partner_tell(tt_messages *messages, tt_partner *partner, tt_frame_type t
         tt_messages_lack_memory(messages);
 }
 
+void tt_want_free(tt_messages *messages, tt_want *want)
+{
+    tt_table_remove(&messages->table, &want->entry);
+    tt_dlist_remove(&want->node);
+    free(want);
+}
+
 void tt_partner_forget_wants(tt_messages *messages, tt_partner *partner)
 {
-    for (tt_want *want; (want = partner->wants); free(want)) {
-        partner->wants = want->next;
-        tt_table_remove(&messages->table, &want->entry);
-    }
+    TT_EACH_NODE (node, &partner->wants)
+        tt_want_free(messages, TT_CONTAINER(node, tt_want, node));
 }
 
 void tt_partner_free(tt_messages *messages, tt_partner *partner)

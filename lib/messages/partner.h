@@ -61,6 +61,7 @@ bool tt_partner_is_idle(const tt_messages *messages, const tt_partner *partner);
 /* Queues a frame without data. */
 void tt_partner_tell(tt_messages *messages, tt_partner *partner, tt_frame_type type,
                      uint64_t number, int tag);
+void tt_want_free(tt_messages *messages, tt_want *want);
 void tt_partner_forget_wants(tt_messages *messages, tt_partner *partner);
 void tt_partner_free(tt_messages *messages, tt_partner *partner);
 

@@ -245,6 +245,9 @@ static bool take_frame(tt_messages *messages, tt_partner *p, tt_message *shown)
                             .is_offer = !eager,
                             .offer = eager ? 0 : p->offers_seen++};
         arrive(messages, &message, ++messages->clock, p->in, shown);
+        /* The sender keeps one want for a tag, and may have spent it on this. */
+        if (p->holds && find_posted(messages, p->rank, tag))
+            tt_partner_tell(messages, p, TT_WANT, 0, tag);
         return !tt_comm_failed(messages->comm);
     }
     p->in->ops->release(p->in);

@@ -5,9 +5,10 @@ void tt_sender_start(tt_partner *p, tutti_request *send)
     tt_table *table = &send->messages->table;
     uint32_t tag = (uint32_t)send->tag;
     send->state = TT_HELD;
-    tt_entry *want = p->wants ? tt_table_first(table, tt_queue_key(TT_WANTS, p->rank, tag)) : NULL;
+    tt_entry *want =
+        p->holding ? tt_table_first(table, tt_queue_key(TT_WANTS, p->rank, tag)) : NULL;
     if (want) {
-        tt_table_remove(table, want);
+        tt_want_free(send->messages, (tt_want *)want);
         tt_dlist_insert(&p->wanted, &send->queue);
     } else {
         tt_table_add(table, &send->entry, tt_queue_key(TT_HELD_SENDS, p->rank, tag), send->order);
@@ -23,15 +24,17 @@ static void hear_want(tt_messages *messages, tt_partner *p, int tag)
         tt_dlist_insert(&p->wanted, &send->queue);
         return;
     }
+    /* Its receive may be cancelled and posted again without end. */
+    uint64_t key = tt_queue_key(TT_WANTS, p->rank, (uint32_t)tag);
+    if (tt_table_first(&messages->table, key))
+        return;
     tt_want *want = malloc(sizeof *want);
     if (!want) {
         tt_messages_lack_memory(messages);
         return;
     }
-    want->next = p->wants;
-    p->wants = want;
-    tt_table_add(&messages->table, &want->entry, tt_queue_key(TT_WANTS, p->rank, (uint32_t)tag),
-                 ++messages->clock);
+    tt_dlist_insert(&p->wants, &want->node);
+    tt_table_add(&messages->table, &want->entry, key, ++messages->clock);
 }
 
 /* A want after the hold is over is stale, and so is the grant of an offer that was withdrawn. */

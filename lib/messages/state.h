@@ -3,9 +3,9 @@
  * A short message goes at once, as EAGER. A long one is an OFFER, and its DATA follows the
  * receiver's GRANT, so it is never held anywhere. What comes before its receive is early, and is
  * charged to the sender's credit. Out of credit, the sender keeps its messages and says HOLD. The
- * receiver then sends a WANT for each receive, and the oldest message with that tag goes in spite
- * of the credit. So early messages are bounded by the credit and the receives, and no tag waits
- * behind another.
+ * receiver then sends a WANT for the tag of each receive, and the oldest message with that tag goes
+ * in spite of the credit. So early messages are bounded by the credit and the receives, and no tag
+ * waits behind another.
  *
  * The links are one way because a socket that is closed with frames unread loses what it has yet to
  * send. One lock covers all of this. */
@@ -57,7 +57,7 @@ typedef struct tt_early {
 
 typedef struct tt_want {
     tt_entry entry;
-    struct tt_want *next;
+    tt_dlist node;
 } tt_want;
 
 /* This rank's dealings with one other. */
@@ -76,7 +76,7 @@ typedef struct tt_partner {
     int64_t credit;
     uint32_t offers_sent;
     bool holding;
-    tt_want *wants; /* that came before their sends, including the spent */
+    tt_dlist wants; /* that came before their sends; one for a tag at most */
 
     /* Receiving. */
     tt_dlist awaited; /* granted receives, in the order that their data will come */

@@ -98,7 +98,8 @@ typedef struct tt_lines tt_lines;
 struct tt_wait_set;
 
 tutti_status tt_lines_open(tt_lines **lines, tt_secret secret, int rank, tt_error *error);
-/* Asks for a line. While the peer is out of reach, it keeps trying. False: memory ran out. */
+/* Asks for a line, or again for one that failed. While the peer is out of reach, it keeps trying.
+ * False: memory ran out. */
 bool tt_lines_dial(tt_lines *lines, int peer, const tt_contact *contact, uint32_t number);
 /* How many fastest interfaces a rank has. */
 int tt_contact_interfaces(const tt_contact *contact);

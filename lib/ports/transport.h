@@ -73,6 +73,12 @@ typedef struct tt_transport_params {
     void *context;
 } tt_transport_params;
 
+/* Links join the bundles of equal name. */
+typedef struct tt_bundle_name {
+    uint64_t key;
+    uint64_t generation; /* no connection that broke in one is used by another */
+} tt_bundle_name;
+
 struct tt_wait_set;
 
 typedef struct tt_transport_ops {
@@ -97,10 +103,10 @@ typedef struct tt_transport_ops {
     /* Optional. Undoes its export of a handle, which no message uses any more. */
     void (*withdraw)(tt_transport *transport, tt_memory *memory);
 
-    /* Links join the bundles of equal key. A rank opens its bundle before any peer connects to it,
+    /* A rank opens its bundle before any peer connects to it,
      * so what comes for an unknown key is for one that has closed, and is dropped. `finder` is for
      * landings, and may be used until `close_bundle`. */
-    tutti_status (*open_bundle)(tt_transport *transport, uint64_t key, tt_finder *finder,
+    tutti_status (*open_bundle)(tt_transport *transport, tt_bundle_name name, tt_finder *finder,
                                 tt_bundle **bundle, tt_error *error);
     /* Ends its links. False while a peer may still read staged memory; it may be called again. */
     bool (*close_bundle)(tt_bundle *bundle);

@@ -166,3 +166,24 @@ Test(groups, an_open_one_holds_its_communicator_until_it_or_its_thread_ends)
 {
     TT_RUN(open_groups, .nranks = 2);
 }
+
+static void cancel_an_inner_group(tt_rank *self)
+{
+    int value = 1;
+    TT_FAILS(tutti_group_cancel(), TUTTI_ERR_USAGE, "group");
+    TT_OK(tutti_group_start());
+    TT_OK(tutti_allreduce(&value, &value, 1, TUTTI_INT32, TUTTI_SUM, self->comm, NULL));
+    TT_OK(tutti_group_start());
+    TT_OK(tutti_group_cancel());
+    TT_FAILS(tutti_group_end(), TUTTI_ERR_USAGE, "cancel");
+    TT_OK(tutti_group_start());
+    TT_OK(tutti_allreduce(&value, &value, 1, TUTTI_INT32, TUTTI_SUM, self->comm, NULL));
+    TT_OK(tutti_group_cancel());
+    TT_CHECK(value == 1);
+    tt_check_allreduce(self->comm, 10);
+}
+
+Test(groups, a_cancel_runs_nothing_of_the_outermost)
+{
+    TT_RUN(cancel_an_inner_group, .nranks = 2);
+}

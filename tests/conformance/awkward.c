@@ -110,11 +110,11 @@ static void withdraw(tt_transport *transport, tt_memory *memory)
     inner_of(transport)->ops->withdraw(inner_of(transport), memory);
 }
 
-static tutti_status open_bundle(tt_transport *transport, uint64_t key, tt_finder *finder,
+static tutti_status open_bundle(tt_transport *transport, tt_bundle_name name, tt_finder *finder,
                                 tt_bundle **bundle, tt_error *error)
 {
     awkward made = {.base = {transport->ops}, .random = ((awkward_transport *)transport)->seed};
-    TT_TRY(inner_of(transport)->ops->open_bundle(inner_of(transport), key, finder, &made.inner,
+    TT_TRY(inner_of(transport)->ops->open_bundle(inner_of(transport), name, finder, &made.inner,
                                                  error));
     awkward *a = malloc(sizeof *a);
     TT_CHECK(a && tt_bell_open(&made.bell, error) == TUTTI_OK);

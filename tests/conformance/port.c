@@ -102,7 +102,8 @@ tt_end tt_end_sibling(tt_end *end, uint64_t key)
 {
     tt_end sibling = *end;
     tt_error error;
-    MUST(end->ops->open_bundle(end->transport, key, &end->finder, &sibling.bundle, &error));
+    MUST(end->ops->open_bundle(end->transport, (tt_bundle_name){key, 0}, &end->finder,
+                               &sibling.bundle, &error));
     tt_meet(end->self);
     return sibling;
 }

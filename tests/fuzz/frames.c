@@ -26,20 +26,21 @@ static void receive_all(tt_link *link, size_t bytes, void *landing, size_t *unre
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     static const char zeros[255 * 512];
-    static tt_tcp tcp;
+    static tt_tcp_root root;
     tt_error error;
-    if (size < 4 || (!tcp.lines && tt_lines_open(&tcp.lines, 0, 0, &error) != TUTTI_OK))
+    if (size < 4)
         return 0;
+    tt_dlist_init(&root.generations);
     int paths = 1 + data[0] % TT_TCP_PATHS, senders[TT_TCP_PATHS + 1];
     size_t bytes = (data[1] | data[2] << 8 | data[3] << 16) % (1 << 17), unread = 0;
     void *landing = data[0] & 128 ? malloc(bytes + !bytes) : NULL;
     tt_tcp_connection *c = calloc(1, sizeof *c);
     tt_bundle *bundles[2];
-    if (!c || tt_tcp_open_bundle(&tcp.base, 0, NULL, &bundles[0], &error) ||
-        tt_tcp_open_bundle(&tcp.base, 1, NULL, &bundles[1], &error))
+    if (!c || tt_tcp_open_bundle(&root.base, (tt_bundle_name){0, 0}, NULL, &bundles[0], &error) ||
+        tt_tcp_open_bundle(&root.base, (tt_bundle_name){1, 0}, NULL, &bundles[1], &error))
         abort();
-    c->tcp = &tcp;
-    tcp.connections = c;
+    c->tcp = ((tt_tcp_bundle *)bundles[0])->tcp;
+    c->tcp->connections = c;
     for (int p = 0; p <= TT_TCP_PATHS; p++) {
         int pair[2] = {-1, -1};
         if (p < paths && socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, pair) != 0)
@@ -66,7 +67,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     }
     for (int p = 0; p < paths; p++)
         tt_descriptor_close(&senders[p]);
-    tt_tcp_connection_free(c);
     free(landing);
     return 0;
 }

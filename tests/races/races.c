@@ -1,4 +1,6 @@
 /* What threads do to the library, for ThreadSanitizer to watch. */
+#include "families/scenarios.h"
+#include "messages/scenarios.h"
 #include "streams/scenarios.h"
 #include "support/property.h"
 #include "support/trial.h"
@@ -184,6 +186,8 @@ int main(void)
         failures += RUN(shrink_under_a_watchdog);
         TT_STREAM_SCENARIOS(RUN_AND_COUNT)
         TT_GRAPH_SCENARIOS(RUN_AND_COUNT)
+        TT_MESSAGE_SCENARIOS(RUN_AND_COUNT)
+        TT_FAMILY_SCENARIOS(RUN_AND_COUNT)
     }
     return failures > 0;
 }
