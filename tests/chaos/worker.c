@@ -1,6 +1,7 @@
-/* A rank that makes checked calls, and shrinks whenever one fails. */
+/* A rank that makes checked calls and exchanges messages, and shrinks whenever one fails. */
 #include "base/error.h"
 #include "chaos/episode.h"
+#include "chaos/messages.h"
 #include "faults/leftovers.h"
 #include "faults/survivors.h"
 #include "support/random.h"
@@ -73,7 +74,19 @@ static tutti_status call(tt_rank *rank, uint64_t *random, size_t surplus)
     return status;
 }
 
-static tutti_status call_in_halves(const tt_rank *parent, uint64_t random)
+/* A call, a round of messages, or a call while such a round is under way. */
+static tutti_status step(tt_rank *rank, uint64_t *random)
+{
+    if (tt_draw(random, 2))
+        return call(rank, random, 0);
+    message_round *messages;
+    tutti_status status = messages_start(rank, tt_draw(random, UINT64_MAX), &messages);
+    if (status == TUTTI_OK && tt_draw(random, 2))
+        status = call(rank, random, 0);
+    return messages_finish(messages, status);
+}
+
+static tutti_status step_in_halves(const tt_rank *parent, uint64_t random)
 {
     tt_rank half = *parent;
     tt_doing("split as rank %d of %d", parent->rank, parent->nranks);
@@ -82,7 +95,7 @@ static tutti_status call_in_halves(const tt_rank *parent, uint64_t random)
     half.rank = tutti_comm_rank(half.comm);
     half.nranks = tutti_comm_size(half.comm);
     if (status == TUTTI_OK)
-        status = call(&half, &random, 0);
+        status = step(&half, &random);
     TT_OK(tutti_comm_destroy(half.comm));
     return status;
 }
@@ -101,9 +114,9 @@ static tutti_status work(worker *w)
         else if (only_reduces)
             TT_TRY(call(&w->now, &random, w->state->must_differ ? 500000 : 100));
         else if (tt_draw(&random, 16) == 0)
-            TT_TRY(call_in_halves(&w->now, random));
+            TT_TRY(step_in_halves(&w->now, random));
         else
-            TT_TRY(call(&w->now, &random, 0));
+            TT_TRY(step(&w->now, &random));
         w->state->steps += !polls;
         if (polls || s->calm)
             tt_sleep(5e-3);

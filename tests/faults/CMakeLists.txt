@@ -10,7 +10,8 @@ set_property(TEST faults APPEND PROPERTY ENVIRONMENT CRITERION_JOBS=4)
 
 # Made here, because a build folder for tests/chaos would take the program's name.
 if(TARGET tutti_tools)
-  add_executable(chaos ../chaos/main.c ../chaos/episode.c ../chaos/worker.c ../chaos/saboteur.c)
+  add_executable(chaos ../chaos/main.c ../chaos/episode.c ../chaos/worker.c ../chaos/messages.c
+                       ../chaos/saboteur.c)
   set_target_properties(chaos PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
   target_link_libraries(chaos PRIVATE tutti_test_faults tutti_tools tutti)
   add_test(NAME chaos COMMAND chaos --faults 24)
