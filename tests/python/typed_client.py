@@ -14,4 +14,6 @@ def use(comm: tutti_ccl.Communicator) -> float:
     comm.allreduce([1.0])  # type: ignore[arg-type]
     comm.allreduce(np.ones(4), op="mean")  # type: ignore[arg-type]
     comm.broadcast(np.ones(4))  # type: ignore[call-arg]
+    count: int = comm.irecv(bytearray(4), tutti_ccl.ANY_PEER, tag=1).wait(0.5).count
+    comm.isend(b"ab", count).query().peer  # type: ignore[union-attr]  # noqa: B018
     return float(tutti_ccl.simulate("dgx-h100", collective="allreduce", sizes="1M")[0]["time_us"])

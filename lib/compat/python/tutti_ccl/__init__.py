@@ -18,9 +18,11 @@ from ._errors import (
     UnsupportedError,
     UsageError,
 )
+from ._messages import ANY_PEER, MessageInfo, Request
 from ._ordering import Stream, group
 
 __all__ = [
+    "ANY_PEER",
     "AbortedError",
     "ArgumentError",
     "Buffer",
@@ -29,9 +31,11 @@ __all__ = [
     "DType",
     "DeviceError",
     "Error",
+    "MessageInfo",
     "MismatchError",
     "Op",
     "PeerError",
+    "Request",
     "Stream",
     "SystemError",
     "TimeoutError",

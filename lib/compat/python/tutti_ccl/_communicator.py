@@ -11,7 +11,7 @@ from types import TracebackType
 from . import _library as c
 from ._buffers import bounded
 from ._errors import ArgumentError
-from ._matmul import Matmuls
+from ._messages import Messages
 from ._ordering import refuse_in_group
 
 
@@ -37,6 +37,11 @@ def native_config(config: Config | None, device: str = "host") -> c.NativeConfig
     return native
 
 
+def _timeout(config: Config | None) -> float:
+    """What the library has just accepted. A wait in slices has to count the time itself."""
+    return (config and config.timeout) or float(os.environ.get("TUTTI_TIMEOUT") or 600)
+
+
 def create_id() -> bytes:
     """Names one new communicator. This process must live until all ranks have joined."""
     made = ctypes.create_string_buffer(c.ID_BYTES)
@@ -54,21 +59,21 @@ def join(id: bytes, size: int, rank: int, config: c.NativeConfig) -> c.Handle:
     return c.Handle(made.value or 0)
 
 
-class Communicator(Matmuls):
-    """One rank of `size`. One thread uses it at a time. A `with` block closes it."""
+class Communicator(Messages):
+    """One rank of `size`. One thread at a time makes its collectives. A `with` block closes it."""
 
     def __init__(self, id: bytes, size: int, rank: int, config: Config | None = None) -> None:
         """Joins the communicator that `id` names, and returns once all ranks have."""
-        self._hold(join(id, size, rank, native_config(config)))
+        self._hold(join(id, size, rank, native_config(config)), _timeout(config))
 
-    def _hold(self, handle: c.Handle) -> None:
-        self._handle = handle
+    def _hold(self, handle: c.Handle, timeout: float) -> None:
+        self._handle, self._timeout = handle, timeout
         self.rank, self.size = c.comm_rank(handle), c.comm_size(handle)
 
     @classmethod
-    def _adopt(cls, address: int | None) -> "Communicator":
+    def _adopt(cls, address: int | None, timeout: float) -> "Communicator":
         made = cls.__new__(cls)
-        made._hold(c.Handle(address or 0))
+        made._hold(c.Handle(address or 0), timeout)
         return made
 
     @classmethod
@@ -77,7 +82,7 @@ class Communicator(Matmuls):
         refuse_in_group("make a communicator")
         made = c_void_p()
         c.check(c.comm_init_env(byref(made), byref(native_config(config))))
-        return cls._adopt(made.value)
+        return cls._adopt(made.value, _timeout(config))
 
     @classmethod
     def create_all(cls, size: int, config: Config | None = None) -> list["Communicator"]:
@@ -88,7 +93,7 @@ class Communicator(Matmuls):
         made = array()
         status = c.comm_init_all(made, size, array(*[ctypes.addressof(native)] * size))
         error = c.exception(status) if status else None
-        ranks = [cls._adopt(address) for address in made if address]
+        ranks = [cls._adopt(address, _timeout(config)) for address in made if address]
         if error:
             raise error
         return ranks
@@ -102,14 +107,14 @@ class Communicator(Matmuls):
         made = c_void_p()
         order = -1 if color is None else bounded("color", color), bounded("key", key)
         c.check(c.comm_split(self._open(), *order, byref(made)))
-        return self._adopt(made.value) if made.value else None
+        return self._adopt(made.value, self._timeout) if made.value else None
 
     def shrink(self) -> "Communicator":
         """For the survivors of a failure, who all call it and get a communicator of those left."""
         refuse_in_group("shrink a communicator")
         made = c_void_p()
         c.check(c.comm_shrink(self._open(), byref(made)))
-        return self._adopt(made.value)
+        return self._adopt(made.value, self._timeout)
 
     def check(self) -> None:
         """Raises the error that has failed the communicator, if any. Works from any thread."""
@@ -142,8 +147,13 @@ class Communicator(Matmuls):
         c.comm_abort(self._handle)
 
     def close(self) -> None:
-        """Frees the communicator, as soon as no call or memory from `alloc` uses it."""
-        self._handle = None
+        """Frees the communicator, as soon as no call or memory from `alloc` uses it.
+
+        It waits for the sends whose requests were dropped, and cancels all other requests.
+        """
+        handle, self._handle = self._handle, None
+        if handle:
+            self._end_requests(handle)
 
     def __enter__(self) -> "Communicator":
         return self

@@ -35,11 +35,15 @@ class NativeConfig(ctypes.Structure):
     ]
 
 
-_KINDS: dict[str, Any] = {"p": c_void_p, "i": c_int, "z": c_size_t, "s": c_char_p}
+class NativeMessageInfo(ctypes.Structure):
+    _fields_ = [("peer", c_int), ("tag", c_int), ("count", c_size_t)]
+
+
+_KINDS: dict[str, Any] = {"p": c_void_p, "i": c_int, "z": c_size_t, "s": c_char_p, "d": c_double}
 
 
 def declare(name: str, arguments: str, result: Any = c_int) -> Callable[..., Any]:
-    """The function tutti_`name`. Each argument is a p(ointer), i(nt), (si)z(e) or s(tring)."""
+    """The function tutti_`name`. Arguments are p(ointer), i(nt), (si)z(e), s(tring), d(ouble)."""
     function = library[f"tutti_{name}"]
     function.argtypes = [_KINDS[kind] for kind in arguments]
     function.restype = result
@@ -80,6 +84,11 @@ stream_wait = declare("stream_wait", "p")
 stream_query = declare("stream_query", "pp")
 group_start = declare("group_start", "")
 group_end = declare("group_end", "")
+group_cancel = declare("group_cancel", "")
+isend = declare("isend", "pziiipp")
+irecv = declare("irecv", "pziiipp")
+request_wait = declare("request_wait", "pdp")
+request_cancel = declare("request_cancel", "p")
 
 # These all end with the communicator and the stream.
 allreduce = declare("allreduce", "ppziipp")
@@ -101,12 +110,6 @@ scatterv = declare("scatterv", "ppppziipp")
 matmul_allreduce = declare("matmul_allreduce", "ppppzzziipp")
 matmul_reduce_scatter = declare("matmul_reduce_scatter", "ppppzzziipp")
 allgather_matmul = declare("allgather_matmul", "ppppzzziipp")
-
-
-def cancel_group() -> None:
-    """Ends the open group without running it, as a group does after any refused call."""
-    barrier(None, None)
-    group_end()
 
 
 class Handle:

@@ -67,7 +67,7 @@ def group() -> Iterator[None]:
     try:
         yield
     except BaseException:
-        c.cancel_group()
+        c.group_cancel()
         raise
     else:
         c.check(c.group_end())

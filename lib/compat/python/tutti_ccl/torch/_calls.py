@@ -83,7 +83,7 @@ class Calls:
             for call, arguments in self.calls:
                 c.check(call(*arguments, comm, stream))
         except BaseException:
-            c.cancel_group()
+            c.group_cancel()
             raise
         c.check(c.group_end())
 
