@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.18)
-project(Tutti VERSION 0.1.0 LANGUAGES C DESCRIPTION "Portable, provable, simulated collectives")
+project(Tutti VERSION 0.2.0 LANGUAGES C DESCRIPTION "Portable, provable, simulated collectives")
 
 # Inside another project, only the libraries are built unless it asks for more.
 string(COMPARE EQUAL "${CMAKE_SOURCE_DIR}" "${PROJECT_SOURCE_DIR}" TUTTI_IS_TOP_LEVEL)

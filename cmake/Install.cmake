@@ -4,7 +4,7 @@ install(TARGETS tutti tutti_static EXPORT Tutti INCLUDES DESTINATION ${CMAKE_INS
 install(DIRECTORY lib/include/ TYPE INCLUDE)
 
 set(folder ${CMAKE_INSTALL_DATADIR}/doc/tutti)
-install(FILES LICENSE NOTICE README.md DESTINATION ${folder})
+install(FILES LICENSE NOTICE README.md CHANGELOG.md DESTINATION ${folder})
 install(DIRECTORY docs DESTINATION ${folder})
 
 include(CMakePackageConfigHelpers)

@@ -16,8 +16,9 @@ static size_t read_socket(const request *r, uint32_t p, char *place, size_t byte
 {
     tt_tcp_connection *c = r->link->connection;
     struct iovec pieces[2] = {{place, bytes}, {c->ahead, beyond}};
-    struct msghdr message = {.msg_iov = pieces, .msg_iovlen = place && beyond ? 2 : 1};
-    ssize_t got = recvmsg(c->in[p].socket, &message, place ? 0 : MSG_TRUNC);
+    struct msghdr message = {.msg_iov = pieces, .msg_iovlen = 2};
+    ssize_t got = place && beyond ? recvmsg(c->in[p].socket, &message, 0)
+                                  : recv(c->in[p].socket, place, bytes, place ? 0 : MSG_TRUNC);
     if (got <= 0) {
         if (got == 0 || !tt_would_block())
             tt_tcp_break(c, got ? errno : ECONNRESET);

@@ -11,6 +11,7 @@
 typedef struct tt_turns {
     uint64_t taken, over;
     struct tt_operation *parked; /* a heap, by turn */
+    struct tt_operation *newest; /* the last that was parked, while it still is */
     tt_link *link;               /* of transfers, once one has run */
 } tt_turns;
 

@@ -24,7 +24,12 @@ void tt_batch_admit(tt_batch *batch, tt_operation *operation)
         return;
     }
     operation->next = operation->right = NULL;
-    turns->parked = merge(turns->parked, operation);
+    /* Most come in order, and then the heap is a list, which is kinder to the cache. */
+    if (turns->newest && !turns->newest->next && turns->newest->turn < operation->turn)
+        turns->newest->next = operation;
+    else
+        turns->parked = merge(turns->parked, operation);
+    turns->newest = operation;
     batch->parked++;
 }
 
@@ -34,6 +39,8 @@ tt_operation *tt_batch_unpark(tt_batch *batch, tt_turns *turns, bool due)
     if (!first || (due && first->turn != turns->over))
         return NULL;
     turns->parked = merge(first->next, first->right);
+    if (first == turns->newest)
+        turns->newest = NULL;
     batch->parked--;
     return first;
 }

@@ -2,7 +2,7 @@
 
 /* In shared memory the two ranks copy at once, so a buffer goes in several pieces even if one would
  * hold it. */
-enum { PIECES = 4, LEAST_PIECE_BYTES = 16 << 10 };
+enum { PIECES = 4, LEAST_PIECE_BYTES = 64 << 10 };
 
 static size_t next_bytes(const tt_transfer *transfer, const tt_link *link, size_t most)
 {

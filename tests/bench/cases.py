@@ -82,8 +82,12 @@ class Speed:
     least: float | None = None  # the target for the worst size
     floor: str | None = None  # the bare loop to compare with
 
+    @property
+    def baseline(self) -> str:
+        return self.subject.replace("tutti", "baseline")
+
     def runs(self) -> list[Run]:
-        names = [self.subject, *PEERS, *([self.floor, "memcpy"] if self.floor else [])]
+        names = [self.subject, self.baseline, *PEERS, *([self.floor, "memcpy"] if self.floor else [])]
         return [(self.workload, name) for name in names if CONTESTANTS[name].can_run(self.workload)]
 
     def judge(self, samples: Samples, sizes: list[int]) -> Outcome:
@@ -96,6 +100,10 @@ class Speed:
         if self.least:
             worst = None if mean is None else min(speedup.values())
             outcome.verdicts.append(Verdict("the same, worst size", "x", worst, self.least))
+        if self.baseline in times:
+            change = outcome.ratio["Tutti / baseline"] = divide(own, times[self.baseline])
+            mean = geometric_mean(change, sizes)
+            outcome.verdicts.append(Verdict("Tutti / baseline", "x", mean, at_most=1.05))
         if self.floor in times:
             distance = outcome.ratio["Tutti / bare loop"] = divide(own, times[self.floor])
             mean = geometric_mean(distance, sizes)

@@ -34,13 +34,13 @@ class Workload:
 @dataclass(frozen=True)
 class Contestant:
     name: str
-    program: str  # tutti, bare, or an MPI: debian, ompi or mpich
+    program: str  # tutti, baseline, bare, or an MPI: debian, ompi or mpich
     shared: bool = False
     ucc: bool = False
 
     @property
     def is_peer(self) -> bool:
-        return self.program not in ("tutti", "bare")
+        return self.program not in ("tutti", "baseline", "bare")
 
     def can_run(self, workload: Workload) -> bool:
         return workload.transport == "shm" or not (self.ucc or self.program == "mpich")
@@ -51,6 +51,8 @@ CONTESTANTS = {
     for contestant in [
         Contestant("tutti", "tutti"),
         Contestant("tutti-shared", "tutti", shared=True),
+        Contestant("baseline", "baseline"),
+        Contestant("baseline-shared", "baseline", shared=True),
         Contestant("ompi-debian", "debian"),
         Contestant("ompi-conda", "ompi"),
         Contestant("ompi-ucc", "ompi", ucc=True),
@@ -99,18 +101,22 @@ class Program:
     version: str = ""
 
 
-def build_program(name: str, opencl: bool, build: Path, peers: Path) -> Program:
-    """Every program gets the same compiler and flags, whatever its MPI was built with."""
+def tutti_flags(build: Path) -> list[str]:
+    include = HERE.parents[1] / "lib/include"
+    return [f"-I{include}", f"-L{build}/lib", "-ltutti", f"-Wl,-rpath,{build}/lib"]
+
+
+def build_program(name: str, opencl: bool, build: Path, home: Path) -> Program:
+    """Every program gets the same compiler and flags, whatever its MPI was built with. `home` is
+    the build folder of a Tutti, or where the peers are."""
     cc = os.environ.get("CC", "cc")
     path = build / "bench" / (f"{name}-opencl" if opencl else name)
     path.parent.mkdir(exist_ok=True)
     compiler, launcher, adapter, flags = cc, "", name, []
-    if name == "tutti":
-        launcher = str(build / "bin/tutti")
-        flags = [f"-I{HERE.parents[1]}/lib/include", f"-L{build}/lib", "-ltutti"]
-        flags += [f"-Wl,-rpath,{build}/lib"]
+    if name in ("tutti", "baseline"):
+        launcher, adapter, flags = str(home / "bin/tutti"), "tutti", tutti_flags(home)
     elif name != "bare":
-        prefix = mpi_prefix(name, peers)
+        prefix = mpi_prefix(name, home)
         suffix = ".openmpi" if name == "debian" else ""  # plain mpicc may be another MPI's
         compiler, launcher = (f"{prefix}/bin/{tool}{suffix}" for tool in ("mpicc", "mpirun"))
         adapter, flags = "mpi", [] if name == "debian" else [f"-Wl,-rpath,{prefix}/lib"]
@@ -155,7 +161,7 @@ def loop_command(
     settings = ["UCX_TLS=sm,self", *memcpy_settings()]
     if contestant.program == "bare":
         launcher = []
-    elif contestant.program == "tutti":
+    elif contestant.program in ("tutti", "baseline"):
         settings = [f"TUTTI_TRANSPORT={workload.transport}"]
         launcher = [program.launcher, "run", *ranks]
     elif contestant.program == "mpich":

@@ -82,6 +82,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--build", type=Path, required=True, help="Tutti's build folder")
     add("--out", type=Path, help="where the results go (BUILD/bench)")
     add("--peers", type=Path, default=cache / "tutti/peers", help="where peers are installed")
+    add("--baseline", type=Path, help="the build folder of another Tutti, to compare with")
     for flag, names, default in (
         ("--cases", list(CASES), DEFAULT_CASES),
         ("--contestants", list(CONTESTANTS), "*"),
@@ -97,6 +98,10 @@ def parse_arguments() -> argparse.Namespace:
     if not args.build.is_dir():
         parser.error(f"--build: '{args.build}' is not a folder")
     args.build, args.peers = args.build.resolve(), args.peers.resolve()
+    if args.baseline:
+        args.baseline = args.baseline.resolve()
+    else:
+        args.contestants = [c for c in args.contestants if CONTESTANTS[c].program != "baseline"]
     args.out = args.out or args.build / "bench"
     return args
 
@@ -162,12 +167,13 @@ class Benchmark:
             sys.exit("None of these contestants takes part in these cases.")
         for name, opencl in dict.fromkeys(map(program_of, runs)):
             try:
-                program = build_program(name, opencl, self.args.build, self.args.peers)
+                homes = {"tutti": self.args.build, "baseline": self.args.baseline}
+                program = build_program(name, opencl, self.args.build, homes.get(name, self.args.peers))
                 self.programs[name, opencl] = program
             except Unavailable as error:
                 users = [c.name for c in CONTESTANTS.values() if c.program == name]
                 self.note(f"{', '.join(users)}: left out: {error}")
-                self.failed |= name in ("tutti", "bare")
+                self.failed |= name in ("tutti", "baseline", "bare")
         return [run for run in runs if program_of(run) in self.programs]
 
     def measure(self, runs: list[Run]) -> None:
@@ -210,7 +216,7 @@ class Benchmark:
     def setup(self) -> dict[str, str]:
         model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
         labels = {"tutti": "Tutti", "debian": "Open MPI (Debian)", "ompi": "Open MPI (conda-forge)"}
-        labels["mpich"] = "MPICH (conda-forge)"
+        labels |= {"mpich": "MPICH (conda-forge)", "baseline": "Baseline"}
         return {
             "CPU": f"{model[1] if model else platform.machine()}, 2 cores used",
             "Rounds": str(self.args.rounds),

@@ -79,19 +79,26 @@ static void block(tutti_status status, void *context)
 
 void a_blocked_callback_holds_up_no_sibling(tt_rank *self)
 {
-    tutti_comm *comms[3];
-    tutti_stream *streams[3];
-    _Atomic int stages[3] = {0};
-    for (int i = 0; i < 3; i++) {
+    enum { BLOCKED = 6 };
+    tutti_comm *comms[BLOCKED];
+    tutti_stream *streams[BLOCKED];
+    _Atomic int stages[BLOCKED] = {0};
+    for (int i = 0; i < BLOCKED; i++) {
         comms[i] = tt_duplicate(self);
         streams[i] = tt_new_stream();
+        /* On an empty stream it would run at once, on this thread. */
+        if (self->rank != i % 3)
+            tt_meet(self);
         TT_OK(tutti_barrier(comms[i], streams[i]));
+        if (self->rank != i % 3)
+            continue;
         TT_OK(tutti_stream_callback(streams[i], block, &stages[i]));
+        tt_meet(self);
         while (stages[i] != ENTERED)
             tt_sleep(1e-3);
     }
     exercise(self->comm);
-    for (int i = 0; i < 3; i++) {
+    for (int i = 0; i < BLOCKED; i++) {
         stages[i] = RELEASED;
         TT_OK(tutti_stream_destroy(streams[i]));
         TT_OK(tutti_comm_destroy(comms[i]));

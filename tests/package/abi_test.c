@@ -97,6 +97,15 @@ Test(abi, functions_keep_their_names_versions_and_types)
         size_t, size_t, size_t, tutti_dtype, unsigned, tutti_comm *, void *);
     PIN(tutti_opencl_import, tutti_status, struct _cl_mem *, void **);
     PIN(tutti_opencl_export, tutti_status, const void *, struct _cl_mem **, size_t *);
+
+    version = "TUTTI_0.2";
+    PIN(tutti_group_cancel, tutti_status, void);
+    PIN(tutti_isend, tutti_status, const void *, size_t, tutti_dtype, int, int, tutti_comm *,
+        tutti_request **);
+    PIN(tutti_irecv, tutti_status, void *, size_t, tutti_dtype, int, int, tutti_comm *,
+        tutti_request **);
+    PIN(tutti_request_wait, tutti_status, tutti_request *, double, tutti_message_info *);
+    PIN(tutti_request_cancel, tutti_status, tutti_request *);
 }
 
 #define FIELD(type, field, field_type, offset)                                                     \
@@ -119,6 +128,9 @@ Test(abi, structures_keep_their_layouts)
     FIELD(tutti_config, context, void *, 6 * word + 8);
     FIELD(tutti_config, memory, const char *, 7 * word + 8);
     FIELD(tutti_config, nonblocking, size_t, 8 * word + 8);
+    FIELD(tutti_message_info, peer, int, 0);
+    FIELD(tutti_message_info, tag, int, 4);
+    FIELD(tutti_message_info, count, size_t, 8);
 }
 
 Test(abi, what_plug_ins_compile_in_stays)
