@@ -73,6 +73,7 @@ static inline tt_slot *tt_link_take_slot(tt_link *link, tt_pool *pool, tt_slot *
 
 static inline void tt_message_stage(tt_message *message, tt_slot *slot)
 {
+    tt_assert(message->bytes <= slot->memory.bytes);
     message->data = slot->memory.base;
     message->memory = &slot->memory;
     message->lent = false;

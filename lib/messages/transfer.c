@@ -6,9 +6,7 @@ enum { PIECES = 4, LEAST_PIECE_BYTES = 64 << 10 };
 
 static size_t next_bytes(const tt_transfer *transfer, const tt_link *link, size_t most)
 {
-    if (transfer->bytes <= LEAST_PIECE_BYTES)
-        return transfer->bytes;
-    if (!link->ops->networked) {
+    if (!link->ops->networked && transfer->bytes > LEAST_PIECE_BYTES) {
         size_t piece = tt_align_up(transfer->bytes / PIECES, LEAST_PIECE_BYTES);
         most = TT_MIN(most, piece);
     }

@@ -91,6 +91,27 @@ Test(messages, the_timeout_of_the_communicator_names_the_rank_and_the_tag)
     TT_RUN(wait_in_vain, .nranks = 2, .timeout = 1);
 }
 
+/* Many ranks on a host have small slots. An overrun spoils the message in the next. */
+static void fill_the_slots(tt_rank *self)
+{
+    for (size_t count = 6000; count < 40000; count += 3500) {
+        tt_parcel out[2];
+        tt_parcel in[] = {tt_parcel_expect(self->comm, count, tt_previous(self), 0),
+                          tt_parcel_expect(self->comm, count, tt_previous(self), 0)};
+        for (int i = 0; i < 2; i++)
+            out[i] = tt_parcel_send(self->comm, count, tt_next(self), 0, i);
+        for (int i = 0; i < 2; i++)
+            tt_parcel_sent(out[i]);
+        for (int i = 0; i < 2; i++)
+            tt_parcel_received(in[i], count, i);
+    }
+}
+
+Test(messages, a_piece_is_no_larger_than_its_slot)
+{
+    TT_RUN(fill_the_slots, .nranks = 8, .transport = "shm");
+}
+
 static void wait_beside_an_early_message(tt_rank *self)
 {
     if (self->rank == 0) {
