@@ -6,6 +6,7 @@
 #define SPILL_BYTES (8 * TT_MIB)
 #define RELAY_BUDGET (256 * TT_MIB)
 
+/* These two pair with the kernel's release and acquire, so a relay's data comes before its word. */
 static uint64_t load(const uint64_t *word)
 {
     return __atomic_load_n(word, __ATOMIC_ACQUIRE);

@@ -200,7 +200,7 @@ void tt_tcp_arm(tt_bundle *base, tt_wait_set *set)
         if (tt_tcp_is_open(c) && !c->broken)
             arm_link(link, set);
         /* Its user may have lost interest. If not, the last look before the sleep sets it again. */
-        link->awaited = false;
+        link->awaited &= !link->base.watched;
         pthread_mutex_unlock(&c->lock);
     }
 }

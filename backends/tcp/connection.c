@@ -124,6 +124,8 @@ void tt_tcp_spread(tt_tcp_connection *c)
     c->spread = true;
     c->nout += tt_lines_dial_beside(c->tcp->lines, c->peer, &c->tcp->root->contacts[c->peer],
                                     c->out->socket, line_number(c, 1, true), TT_TCP_PATHS - 1);
+    tt_transport_log(&c->tcp->root->params, "spreads large messages for rank %d over %u TCP paths",
+                     c->peer, c->nout);
 }
 
 void tt_tcp_ask_for_credits(tt_tcp_connection *c)
@@ -138,6 +140,7 @@ void tt_tcp_break(tt_tcp_connection *c, int reason)
 {
     if (reason == ETIMEDOUT || reason == EHOSTUNREACH || reason == ENETUNREACH ||
         reason == EHOSTDOWN || reason == ENETDOWN || reason == EACCES) {
+        tt_transport_log(&c->tcp->root->params, "has lost its route to rank %d", c->peer);
         c->cut = true;
         return;
     }

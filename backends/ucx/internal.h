@@ -126,6 +126,7 @@ typedef struct tt_ucx {
     bool unsettled; /* a peer is being asked for its address, or is failing */
 
     _Atomic bool wanted; /* a peer has asked for the address of a worker that is not there */
+    double next_try;     /* of the keeper, to make that */
     bool halted;
     ucp_worker_h worker; /* NULL before first use, and once it has halted */
     int events;

@@ -10,8 +10,8 @@
 static double look(tt_ucx *ucx, tt_wait_set *set)
 {
     /* If it cannot start, its own user will be told why. */
-    if (ucx->wanted)
-        tt_ucx_start(ucx, &(tt_error){0});
+    if (ucx->wanted && tt_now() >= ucx->next_try && tt_ucx_start(ucx, &(tt_error){0}) != TUTTI_OK)
+        ucx->next_try = tt_now() + IDLE_SECONDS;
     if (!ucx->worker)
         return IDLE_SECONDS;
     bool away = !ucx->driven && !ucx->armed;

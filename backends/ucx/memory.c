@@ -19,6 +19,9 @@ ucp_mem_h tt_ucx_export(tt_ucx_shared *shared, tt_memory *memory)
         ucp_mem_h made;
         bool mapped = tt_ucp.mem_map(shared->context, &params, &made) == UCS_OK;
         *export = mapped ? (void *)made : &refused;
+        if (!mapped)
+            tt_transport_log(&shared->params, "UCX cannot register the %zu bytes at %p",
+                             memory->bytes, (void *)memory->base);
     }
     ucp_mem_h handle = *export == &refused ? NULL : *export;
     pthread_mutex_unlock(&shared->memory_lock);

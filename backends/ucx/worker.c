@@ -118,7 +118,12 @@ tutti_status tt_ucx_start(tt_ucx *ucx, tt_error *error)
     sigset_t before = tt_signals_block();
     tutti_status status = start(ucx, error);
     tt_signals_restore(&before);
-    tt_bell_ring(ucx->shared->keeper_bell);
+    if (status == TUTTI_OK) {
+        tt_bell_ring(ucx->shared->keeper_bell);
+    } else if (ucx->worker) {
+        tt_ucp.worker_destroy(ucx->worker);
+        ucx->worker = NULL;
+    }
     return status;
 }
 

@@ -12,8 +12,9 @@ static tutti_status open_child(tt_pending_split *split, tt_error *error)
     tutti_comm *parent = split->parent;
     tt_child_name name = {TT_BY_SPLIT, 0, parent->children->splits++};
     split->counted = true;
-    return split->cards[parent->rank].color < 0 ? TUTTI_OK
-                                                : tt_child_open(&split->child, parent, name, error);
+    return split->cards[parent->rank].color < 0
+               ? TUTTI_OK
+               : tt_child_open(&split->child, parent, name, false, error);
 }
 
 /* A group can fail after the allgather has run. The peers then have a child of that number. */

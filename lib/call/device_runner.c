@@ -52,7 +52,7 @@ static bool leads(const tt_operation *operation)
 static tt_kernel_call describe(const tt_operation *o, const tt_call *call)
 {
     return (tt_kernel_call){
-        &o->plan->plan->schedule, call, o->turns, o->stream, &o->comm->links->pool.finder,
+        &o->plan->plan->schedule, call, o->turns, o->stream, &o->comm->calls->proxy->finder,
         o->plan->key.on_host};
 }
 

@@ -231,7 +231,7 @@ tutti_status tt_operation_prepare(tt_operation *operation, tutti_comm *comm, con
     const tt_recipe *recipe = recipe_for(comm, a);
     if (!recipe->turns || recipe->count != a->count || recipe->collective != a->collective ||
         recipe->root != a->root || recipe->call.dtype != a->dtype || recipe->call.op != a->op ||
-        a->uneven)
+        a->uneven || comm->calls->on_host)
         return prepare_anew(operation, comm, a, error);
     tt_buffers buffers;
     buffers.in = (tt_range){(uintptr_t)a->send, recipe->in_bytes};

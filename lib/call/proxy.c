@@ -146,6 +146,7 @@ tutti_status tt_proxy_start(tutti_comm *comm, tt_error *error)
     TT_TRY(tt_progress_start(&comm->context->progress, error));
     if (!(comm->calls->proxy = calloc(1, sizeof(tt_proxy))))
         return tt_fail_memory(error);
+    comm->calls->proxy->finder = tt_registry_finder(&comm->context->registry, &comm->claims);
     /* The links are its own for good, so no call may run on its caller's thread. */
     comm->queued++;
     tt_progress_submit(&comm->context->progress, &comm->calls->background.task);

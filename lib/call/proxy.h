@@ -10,6 +10,7 @@ typedef struct tt_proxy {
     /* The user's, for the group that is being launched. */
     const struct tt_operation *leader;
     TT_VECTOR(tt_kernel_call) calls;
+    tt_finder finder;
 
     _Atomic bool stopping, dozing, roused;
     _Atomic bool retired;     /* the progress thread has let go */

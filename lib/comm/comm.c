@@ -1,7 +1,5 @@
 #include "comm/comm.h"
 
-#include <stdarg.h>
-
 const char tt_background_user, tt_trimming_user;
 
 tutti_comm *tt_comm_new(tt_context *context)
@@ -74,14 +72,4 @@ tutti_status tt_comm_check_buffer(const tutti_comm *comm, const void *address, s
         return TUTTI_OK;
     return tt_fail(error, TUTTI_ERR_ARGUMENT,
                    "is not in host memory, which this communicator uses");
-}
-
-void tt_comm_print(const tutti_comm *comm, const char *format, ...)
-{
-    char line[1024];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(line, sizeof line, format, arguments);
-    va_end(arguments);
-    fprintf(stderr, "tutti [%d/%d] %s\n", comm->rank, comm->nranks, line);
 }

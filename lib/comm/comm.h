@@ -51,8 +51,8 @@ struct tutti_comm {
     int rank, nranks;
     tt_comm_member *members;
     tt_secret key; /* names it to its members, and is never sent */
-    uint64_t
-        generation; /* of its bundles. A shrink starts a new one, and other children inherit it */
+    /* Of its bundles. Children inherit it, unless they follow a failure. */
+    uint64_t generation;
     unsigned forks; /* tt_forks when it was made */
     tt_log_level log_level;
     bool recorded;     /* under TUTTI_RECORD */
@@ -117,10 +117,10 @@ int tt_comm_rank_of(const tutti_comm *comm, int peer);
 tutti_status tt_comm_check_buffer(const tutti_comm *comm, const void *address, size_t bytes,
                                   tt_error *error);
 
-__attribute__((format(printf, 2, 3))) void tt_comm_print(const tutti_comm *comm, const char *format,
-                                                         ...);
 #define tt_log(comm, level, ...)                                                                   \
-    (TT_UNLIKELY((comm)->log_level >= (level)) ? tt_comm_print(comm, __VA_ARGS__) : (void)0)
+    (TT_UNLIKELY((comm)->log_level >= (level))                                                     \
+         ? tt_log_print((comm)->rank, (comm)->nranks, __VA_ARGS__)                                 \
+         : (void)0)
 
 static inline const tt_remote *tt_comm_peer(const tutti_comm *comm, int rank)
 {

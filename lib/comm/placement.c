@@ -97,9 +97,10 @@ static tutti_status use_discovered(tutti_comm *comm, const tt_seat *seats, const
     return status;
 }
 
-static void announce(void *comm, const char *text)
+static void announce(void *context, const char *text)
 {
-    tt_comm_print(comm, "%s", text);
+    const tutti_comm *comm = context;
+    tt_log_print(comm->rank, comm->nranks, "%s", text);
 }
 
 static tutti_status survey(tutti_comm *comm, tt_seat *seats, int *firsts, tt_error *error)

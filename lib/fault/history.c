@@ -68,9 +68,9 @@ void tt_history_describe(tutti_comm *comm, char text[TT_HISTORY_TEXT_BYTES])
 
 void tt_history_log(tutti_comm *comm)
 {
-    tt_comm_print(comm, "%s", comm->failure.text);
+    tt_log_print(comm->rank, comm->nranks, "%s", comm->failure.text);
     char text[TT_HISTORY_TEXT_BYTES];
     tt_history_describe(comm, text);
     for (char *rest, *line = strtok_r(text, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest))
-        tt_comm_print(comm, "%s", line);
+        tt_log_print(comm->rank, comm->nranks, "%s", line);
 }

@@ -58,7 +58,8 @@ static tutti_status open_own_end(tutti_comm *comm, card *mine, tt_error *error)
                                       .host = context->host,
                                       .staging = context->registry.heap.regions,
                                       .wake = tt_alarm_ring,
-                                      .context = &context->alarm};
+                                      .context = &context->alarm,
+                                      .logs = context->settings.log_level >= TT_LOG_INFO};
         if (mine->offered >> t & 1)
             TT_TRY(ops->open(&context->transports[t], &params, &mine->transports[t], error));
     }

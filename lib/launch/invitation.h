@@ -14,7 +14,9 @@ typedef enum tt_invitation_stage {
 
 typedef struct tt_invitation {
     uint64_t topic;
-    uint64_t subset, number; /* a hash of its ranks; its leader's count of the subsets it has led */
+    uint64_t subset; /* a hash of its ranks */
+    uint64_t
+        number; /* rises with each that its leader leads, and is odd if the parent has failed */
     int32_t leader;
     uint32_t stage;   /* that the receiver is to reach, and in an answer has */
     tt_error verdict; /* with TT_DECLINED, why the leader has given up */

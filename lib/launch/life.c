@@ -160,14 +160,13 @@ void tt_comm_close(tutti_comm *comm)
 }
 
 tutti_status tt_child_open(tutti_comm **child, const tutti_comm *parent, tt_child_name name,
-                           tt_error *error)
+                           bool afresh, tt_error *error)
 {
     _Static_assert(sizeof name == 16, "it has no padding to sign");
     if (!(*child = tt_comm_new(parent->context)))
         return tt_fail_memory(error);
     tt_secret key = tt_sign(parent->key, &name, sizeof name);
-    (*child)->generation =
-        name.way == TT_BY_SHRINK ? (uint64_t)tt_secret_for(key, "generation") : parent->generation;
+    (*child)->generation = afresh ? (uint64_t)tt_secret_for(key, "generation") : parent->generation;
     tutti_status status = tt_comm_listen(*child, key, error);
     if (status != TUTTI_OK) {
         tt_comm_close(*child);

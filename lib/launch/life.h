@@ -24,7 +24,8 @@ typedef struct tt_child_name {
     uint64_t number;
 } tt_child_name;
 
+/* All give the same `afresh`, which keeps the child off connections that may have broken. */
 tutti_status tt_child_open(tutti_comm **child, const tutti_comm *parent, tt_child_name name,
-                           tt_error *error);
+                           bool afresh, tt_error *error);
 /* Once all members have opened it. Ends its init; an error also sticks to it. */
 tutti_status tt_child_finish(tutti_comm *child, tt_error *error);

@@ -115,7 +115,8 @@ static tutti_status open_child(session *s, uint64_t name, const int *ranks, int 
     if (s->child)
         tt_comm_close(s->child);
     s->child_name = 0;
-    TT_TRY(tt_child_open(&s->child, s->comm, (tt_child_name){TT_BY_SHRINK, 0, name}, s->error));
+    TT_TRY(
+        tt_child_open(&s->child, s->comm, (tt_child_name){TT_BY_SHRINK, 0, name}, true, s->error));
     TT_TRY(tt_comm_place(s->child, s->comm, ranks, count, s->error));
     pthread_mutex_lock(&s->comm->lock);
     s->vote->own.made = s->child_name = name;

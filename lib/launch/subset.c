@@ -19,8 +19,8 @@ static tutti_status open_child(attempt *a, uint64_t number, tt_error *error)
 {
     if (a->child)
         tt_comm_close(a->child);
-    TT_TRY(
-        tt_child_open(&a->child, a->comm, (tt_child_name){TT_BY_SUBSET, *a->ranks, number}, error));
+    TT_TRY(tt_child_open(&a->child, a->comm, (tt_child_name){TT_BY_SUBSET, *a->ranks, number},
+                         number % 2, error));
     return tt_comm_place(a->child, a->comm, a->ranks, a->count, error);
 }
 
@@ -143,7 +143,8 @@ tutti_status tt_subset(tutti_comm *comm, const int *ranks, int count, tutti_comm
         state->latest = calloc((size_t)comm->nranks, sizeof *state->latest);
     state->own = (tt_invitation){.subset = leads ? 0 : subset};
     state->stages = leads ? stages : NULL;
-    a.note.number = leads ? ++state->led : 0;
+    if (leads)
+        a.note.number = state->led = (state->led | 1) + 1 + tt_comm_failed(comm);
     pthread_mutex_unlock(&comm->lock);
     tutti_status status =
         stages && state->latest ? (leads ? lead : follow)(&a, error) : tt_fail_memory(error);

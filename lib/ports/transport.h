@@ -9,6 +9,7 @@
 #pragma once
 
 #include "base/collective.h"
+#include "base/log.h"
 #include "base/secret.h"
 #include "ports/device.h"
 
@@ -71,7 +72,12 @@ typedef struct tt_transport_params {
     /* Ends every sleep in the context, after one thread has taken what another waits for. */
     void (*wake)(void *context);
     void *context;
+    bool logs; /* its decisions */
 } tt_transport_params;
+
+#define tt_transport_log(params, ...)                                                              \
+    (TT_UNLIKELY((params)->logs) ? tt_log_print((params)->rank, (params)->nranks, __VA_ARGS__)     \
+                                 : (void)0)
 
 /* Links join the bundles of equal name. */
 typedef struct tt_bundle_name {

@@ -10,6 +10,7 @@
 #include <malloc.h>
 #include <signal.h>
 #include <sys/resource.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 #define FAMILY_TEST(name)                                                                          \
@@ -210,6 +211,40 @@ Test(families, a_shortage_that_fails_one_and_passes_spares_the_others)
         TT_RUN(run_out_of_descriptors, .nranks = 2, .transport = "tcp", .timeout = 2,
                .argument = &spare);
     }
+}
+
+/* Shuts this process's TCP connections, but not those on which it listens. */
+static void reset_connections(void)
+{
+    for (int fd = 3; fd < 200; fd++) {
+        struct sockaddr_storage far;
+        if (getpeername(fd, (struct sockaddr *)&far, &(socklen_t){sizeof far}) == 0 &&
+            far.ss_family != AF_UNIX)
+            shutdown(fd, SHUT_RDWR);
+    }
+}
+
+static void outlive_a_reset(tt_rank *self)
+{
+    for (int by_subset = 0; by_subset < 2; by_subset++) {
+        tt_check_allreduce(self->comm, 10);
+        tt_meet(self);
+        if (self->rank == 0)
+            reset_connections();
+        TT_CHECK(tt_reduce_until_failure(self->comm) == TUTTI_ERR_PEER);
+        tutti_comm *child;
+        TT_OK(by_subset ? tutti_comm_subset(self->comm, (int[]){0, 1}, 2, &child)
+                        : tutti_comm_shrink(self->comm, &child));
+        TT_OK(tutti_comm_destroy(self->comm));
+        self->comm = child;
+    }
+    TT_CHECK(tutti_comm_size(self->comm) == 2);
+    tt_check_allreduce(self->comm, 10);
+}
+
+Test(families, a_child_of_a_failed_parent_shares_none_of_its_connections)
+{
+    TT_RUN(outlive_a_reset, .nranks = 2, .layout = TT_THREADS, .transport = "tcp", .timeout = 5);
 }
 
 static void shrink_again_and_again(tt_rank *self)

@@ -173,6 +173,7 @@ static ncclResult_t hand_over(ncclComm_t parent, const tt_nccl_task *task, tutti
         return result == ncclSuccess ? tt_nccl_fail_memory() : result;
     }
     child->tutti = made;
+    /* A nonblocking caller polls for the child, and must then find it whole. */
     __atomic_store_n(task->child, child, __ATOMIC_RELEASE);
     return ncclSuccess;
 }
