@@ -48,7 +48,7 @@ static tt_slot *make_slot(tt_pool *pool)
         return NULL;
     tt_slot *slot = calloc(1, sizeof *slot);
     if (slot)
-        slot->memory.base = region.base;
+        slot->memory = (tt_memory){region.base, .bytes = world->selector.message_bytes};
     return slot;
 }
 
