@@ -81,6 +81,7 @@ typedef struct tt_ucx_peer {
     struct tt_ucx *ucx;
     int rank;
     tt_ucx_link *links;
+    void *flush; /* a request, while its bundle closes */
     ucp_ep_h endpoint;
     uint64_t pass;
     bool failing, lost; /* it is lost once all that came before the failure has been read */

@@ -10,7 +10,7 @@
 #define TT_UCP_FUNCTIONS(X) \
     X(config_read) X(config_modify) X(config_release) X(init_version) X(cleanup) \
     X(worker_create) X(worker_destroy) X(worker_get_address) X(worker_release_address) \
-    X(worker_progress) X(worker_get_efd) X(worker_arm) X(worker_flush_nbx) \
+    X(worker_progress) X(worker_get_efd) X(worker_arm) X(ep_flush_nbx) \
     X(ep_create) X(ep_close_nbx) X(mem_map) X(mem_unmap) X(tag_send_nbx) X(tag_recv_nbx) \
     X(tag_recv_request_test) X(request_check_status) X(request_cancel) X(request_free)
 /* clang-format on */

@@ -145,12 +145,18 @@ static void finish(tt_ucx *ucx, void *request, double deadline)
     tt_ucp.request_free(request);
 }
 
-/* A message settles when UCX has copied it, which may be before it has left this host. */
+/* A message settles when UCX has copied it, which may be before it has left this host. Flushing the
+ * worker would not do: over TCP that ends once the kernel has it, and a reset then drops it. */
 void tt_ucx_flush(tt_ucx *ucx)
 {
-    if (ucx->worker && ucx->peers)
-        finish(ucx, tt_ucp.worker_flush_nbx(ucx->worker, &(ucp_request_param_t){0}),
-               tt_now() + FLUSH_SECONDS);
+    double deadline = tt_now() + FLUSH_SECONDS;
+    for (tt_ucx_peer *peer = ucx->peers; peer; peer = peer->next)
+        if (peer->endpoint && !peer->failing)
+            peer->flush = tt_ucp.ep_flush_nbx(peer->endpoint, &(ucp_request_param_t){0});
+    for (tt_ucx_peer *peer = ucx->peers; peer; peer = peer->next) {
+        finish(ucx, peer->flush, deadline);
+        peer->flush = NULL;
+    }
 }
 
 void tt_ucx_halt(tt_ucx *ucx)

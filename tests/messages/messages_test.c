@@ -72,6 +72,49 @@ Test(messages, a_receive_from_any_rank_fails_once_all_have_left)
     on_each_transport(leave_one_by_one);
 }
 
+static _Atomic bool resumed;
+
+static void *resume_shortly(void *process)
+{
+    tt_sleep(0.5);
+    resumed = true;
+    kill(*(pid_t *)process, SIGCONT);
+    return NULL;
+}
+
+static void leave_before_it_is_read(tt_rank *self)
+{
+    enum { COUNT = 8000, EARLY = 15, ALL = EARLY + 16 };
+    for (int i = 0; self->rank == 1 && i < ALL; i++) {
+        tt_parcel_receive(self->comm, COUNT, 0, 0, i);
+        if (i == EARLY - 1)
+            tt_signal();
+    }
+    if (self->rank == 1)
+        return;
+    pid_t receiver = tt_process_of(1);
+    pthread_t thread = {0};
+    for (int i = 0; i < ALL; i++) {
+        if (i == EARLY) {
+            tt_await_signals(1);
+            tt_stop(1);
+            TT_CHECK(pthread_create(&thread, NULL, resume_shortly, &receiver) == 0);
+        }
+        tt_parcel_sent(tt_parcel_send(self->comm, COUNT, 1, 0, i));
+    }
+    TT_OK(tutti_comm_destroy(self->comm));
+    self->comm = NULL;
+    /* Credits would reset UCX's socket, so it must stay until the receiver has all. */
+    TT_CHECK(resumed || strcmp(self->job->transport, "ucx") != 0);
+    pthread_join(thread, NULL);
+}
+
+Test(messages, what_a_rank_sent_before_it_left_reaches_a_slow_receiver)
+{
+    TT_EACH_FAULT_TRANSPORT (transport)
+        TT_RUN(leave_before_it_is_read, .nranks = 2, .transport = transport);
+}
+
 static void wait_in_vain(tt_rank *self)
 {
     if (self->rank == 0) {
