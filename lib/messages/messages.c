@@ -298,7 +298,8 @@ tutti_status tt_request_cancel(tutti_request *request, tt_error *error)
 {
     tt_messages *messages = request->messages;
     TT_TRY(enter(request, error));
-    let_finish(request);
+    if (is_moving(request))
+        let_finish(request);
     if (check_open(messages, &(tt_error){0}) == TUTTI_OK)
         withdraw(messages, request);
     free_request(request);

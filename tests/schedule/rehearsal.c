@@ -140,7 +140,8 @@ static tt_slot *make_slot(tt_pool *pool)
     if (pool->owned == POOL_SLOTS)
         return NULL;
     tt_slot *slot = &p->slots[pool->owned];
-    slot->memory.base = malloc((size_t)p->plan->schedule.widest * CHUNK_BYTES);
+    slot->memory.bytes = (size_t)p->plan->schedule.widest * CHUNK_BYTES;
+    slot->memory.base = malloc(slot->memory.bytes);
     return slot;
 }
 
