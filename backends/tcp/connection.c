@@ -56,11 +56,11 @@ tt_tcp_connection *tt_tcp_connection_to(tt_tcp *tcp, int peer, int channel)
 
 /* Frames that nobody reads would reset the socket, and so cost a sibling its last frames. Where
  * there have been such, more may come. */
-static void linger(const tt_tcp_connection *c)
+static void linger(tt_tcp_connection *c)
 {
     for (double start = tt_now();; tt_nap(1e-3)) {
         ssize_t dropped;
-        while ((dropped = recv(c->out->socket, NULL, TT_MIB, MSG_TRUNC)) > 0)
+        while ((dropped = recv(c->out->socket, c->ahead, sizeof c->ahead, 0)) > 0)
             c->tcp->littered = true;
         int unsent = 0;
         if (!c->tcp->littered || !c->owes || dropped == 0 || !tt_would_block() ||

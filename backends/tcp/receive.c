@@ -17,8 +17,11 @@ static size_t read_socket(const request *r, uint32_t p, char *place, size_t byte
     tt_tcp_connection *c = r->link->connection;
     struct iovec pieces[2] = {{place, bytes}, {c->ahead, beyond}};
     struct msghdr message = {.msg_iov = pieces, .msg_iovlen = 2};
-    ssize_t got = place && beyond ? recvmsg(c->in[p].socket, &message, 0)
-                                  : recv(c->in[p].socket, place, bytes, place ? 0 : MSG_TRUNC);
+    /* With MSG_TRUNC the kernel writes nothing. */
+    ssize_t got = !place
+                      ? recv(c->in[p].socket, c->ahead, TT_MIN(bytes, sizeof c->ahead), MSG_TRUNC)
+                  : beyond ? recvmsg(c->in[p].socket, &message, 0)
+                           : recv(c->in[p].socket, place, bytes, 0);
     if (got <= 0) {
         if (got == 0 || !tt_would_block())
             tt_tcp_break(c, got ? errno : ECONNRESET);

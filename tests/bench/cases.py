@@ -87,7 +87,12 @@ class Speed:
         return self.subject.replace("tutti", "baseline")
 
     def runs(self) -> list[Run]:
-        names = [self.subject, self.baseline, *PEERS, *([self.floor, "memcpy"] if self.floor else [])]
+        names = [
+            self.subject,
+            self.baseline,
+            *PEERS,
+            *([self.floor, "memcpy"] if self.floor else []),
+        ]
         return [(self.workload, name) for name in names if CONTESTANTS[name].can_run(self.workload)]
 
     def judge(self, samples: Samples, sizes: list[int]) -> Outcome:

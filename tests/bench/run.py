@@ -168,7 +168,9 @@ class Benchmark:
         for name, opencl in dict.fromkeys(map(program_of, runs)):
             try:
                 homes = {"tutti": self.args.build, "baseline": self.args.baseline}
-                program = build_program(name, opencl, self.args.build, homes.get(name, self.args.peers))
+                program = build_program(
+                    name, opencl, self.args.build, homes.get(name, self.args.peers)
+                )
                 self.programs[name, opencl] = program
             except Unavailable as error:
                 users = [c.name for c in CONTESTANTS.values() if c.program == name]
