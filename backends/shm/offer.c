@@ -113,7 +113,8 @@ bool tt_shm_offer(tt_shm *shm, tt_shm_peer *peer, const tt_region *region)
     tt_descriptor_close(&line);
     if (!taken && sent.inbox)
         atomic_fetch_sub(&sent.inbox->users, 1);
-    return peer->offered[region->number] = taken;
+    peer->offered[region->number] = taken;
+    return taken;
 }
 
 tt_shm_refusal tt_shm_offer_refusal(void)

@@ -113,7 +113,8 @@ static void disconnect(tt_tcp_bundle *bundle)
 void tt_tcp_revoke(tt_bundle *base)
 {
     tt_tcp_bundle *bundle = (tt_tcp_bundle *)base;
-    bundle->revoked = bundle->tcp->littered = true;
+    bundle->revoked = true;
+    bundle->tcp->littered = true;
     disconnect(bundle);
 }
 

@@ -121,14 +121,14 @@ static void *split_in_background(void *argument)
     tutti_comm *parent = split->parent;
     tt_caller *caller = tt_this_caller();
     caller->splitting = parent;
-    for (; split->parent; split++) {
+    do {
         if (swap_cards(split) != TUTTI_OK)
             split->error = caller->error;
         finish_child(split);
         if (split->child)
             split->child->user = NULL;
         free(split->cards);
-    }
+    } while ((++split)->parent);
     free(argument);
     tt_caller_leave(parent);
     return NULL;

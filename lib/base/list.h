@@ -36,6 +36,8 @@ static inline void tt_dlist_remove(tt_dlist *node)
 }
 
 /* The body may remove the present node. */
+/* NOLINTBEGIN(bugprone-macro-parentheses) */
 #define TT_EACH_NODE(node, list)                                                                   \
     for (tt_dlist *node = (list)->next, *node##_next; node##_next = node->next, node != (list);    \
          node = node##_next)
+/* NOLINTEND(bugprone-macro-parentheses) */

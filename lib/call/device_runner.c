@@ -33,10 +33,12 @@ tutti_status tt_kernels_meet(tutti_comm *comm, tt_gather *gather, void *context,
     return status;
 }
 
+/* NOLINTBEGIN(bugprone-macro-parentheses) */
 #define EACH_OWN(o, group)                                                                         \
     for (const tt_operation *o = (group)->operations; o < (group)->operations + (group)->count;    \
          o++)                                                                                      \
         if (o->comm->calls->runner == &tt_device_runner)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 static const tt_kernel_ops *kernel_of(const tt_operation *operation)
 {

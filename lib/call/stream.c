@@ -211,9 +211,9 @@ void tt_stream_finish(tt_operation *operation)
     bool at_callback = --job->running == 0 && !pump(stream, false);
     bool spent = stream->fence && !stream->head;
     pthread_mutex_unlock(&stream->lock);
-    if (spent)
+    if (spent) {
         leave(stream);
-    if (at_callback) {
+    } else if (at_callback) {
         stream->resume.run = resume;
         tt_helpers_run(&comm->context->helpers, &comm->calls->callbacks, &stream->resume);
     }

@@ -9,7 +9,8 @@ tutti_comm *tt_comm_new(tt_context *context)
         return NULL;
     context->references++;
     comm->context = context;
-    comm->rank = comm->nranks = comm->killed = -1;
+    comm->rank = comm->nranks = -1;
+    comm->killed = -1;
     comm->forks = tt_forks;
     comm->log_level = context->settings.log_level;
     comm->claims.registry = &context->registry;

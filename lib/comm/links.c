@@ -53,12 +53,17 @@ static bool close_bundles(const tt_links *links)
 /* It looks at a few, since those whose peer has died stay for good. */
 static void free_some_closed(tt_staging *staging)
 {
-    for (int tries = 0; tries < 4 && !tt_dlist_is_empty(&staging->closed); tries++) {
-        tt_links *links = TT_CONTAINER(staging->closed.next, tt_links, node);
-        tt_dlist_remove(&links->node);
-        tt_dlist_insert(&staging->closed, &links->node);
-        if (close_bundles(links))
+    int tries = 4;
+    TT_EACH_NODE (node, &staging->closed) {
+        if (tries-- == 0)
+            return;
+        tt_links *links = TT_CONTAINER(node, tt_links, node);
+        if (close_bundles(links)) {
             free_links(links);
+        } else {
+            tt_dlist_remove(node);
+            tt_dlist_insert(&staging->closed, node);
+        }
     }
 }
 

@@ -83,12 +83,13 @@ static tutti_status map_alone(tt_heap *heap, size_t bytes, tt_block_place *place
     tt_device *host = heap->host;
     tt_region region;
     TT_TRY(host->ops->map(host, round_to_class(bytes, &(unsigned){0}), &region, error));
-    if (host->ops->commit(host, &region, 0, bytes, error) != TUTTI_OK) {
+    tutti_status status = host->ops->commit(host, &region, 0, bytes, error);
+    if (status != TUTTI_OK) {
         host->ops->unmap(host, &region);
-        return error->status;
+        return status;
     }
     pthread_mutex_lock(&heap->lock);
-    tutti_status status = add_region(heap, region, place, error);
+    status = add_region(heap, region, place, error);
     pthread_mutex_unlock(&heap->lock);
     return status;
 }

@@ -193,6 +193,7 @@ tutti_status tt_request_start(tutti_comm *comm, const tt_message_arguments *argu
 {
     tt_messages *messages = comm->messages;
     pthread_mutex_lock(&messages->lock);
+    // NOLINTNEXTLINE(clang-analyzer-unix.Malloc): they last as long as their communicator
     tutti_status status = check_open(messages, error);
     if (status == TUTTI_OK && !(*request = make_request(messages, arguments)))
         status = tt_fail_memory(error);

@@ -326,6 +326,7 @@ void tt_receiver_free_early(tt_messages *messages)
     for (size_t i = 0; table->count > 0 && i < (size_t)1 << table->bits; i++) {
         while (!tt_dlist_is_empty(&table->buckets[i])) {
             tt_entry *entry = (tt_entry *)table->buckets[i].next;
+            // NOLINTNEXTLINE(clang-analyzer-unix.Malloc): a freed entry has left its bucket
             if (entry->key >> 32 == tt_queue_key(TT_EARLY_MESSAGES, TUTTI_ANY_PEER, 0) >> 32)
                 free_early(messages, TT_CONTAINER(entry, tt_early, by_tag));
             else

@@ -217,7 +217,7 @@ Test(families, a_shortage_that_fails_one_and_passes_spares_the_others)
 static void reset_connections(void)
 {
     for (int fd = 3; fd < 200; fd++) {
-        struct sockaddr_storage far;
+        struct sockaddr_storage far = {0};
         if (getpeername(fd, (struct sockaddr *)&far, &(socklen_t){sizeof far}) == 0 &&
             far.ss_family != AF_UNIX)
             shutdown(fd, SHUT_RDWR);

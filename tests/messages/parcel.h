@@ -24,7 +24,9 @@ static inline tt_parcel tt_parcel_send(tutti_comm *comm, size_t count, int peer,
     TT_CHECK(p.data);
     for (size_t i = 0; i < count; i++)
         p.data[i] = tt_parcel_value(mark, i);
-    TT_OK(tutti_isend(p.data, count, TUTTI_INT32, peer, tag, comm, &p.request));
+    tutti_request *request;
+    TT_OK(tutti_isend(p.data, count, TUTTI_INT32, peer, tag, comm, &request));
+    p.request = request;
     return p;
 }
 

@@ -3,6 +3,8 @@ add_executable(test_races races.c)
 set_target_properties(test_races PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 target_link_libraries(test_races PRIVATE tutti_stream_scenarios tutti_message_scenarios
                                          tutti_family_scenarios tutti)
-add_test(NAME races COMMAND test_races)
-set_tests_properties(races PROPERTIES LABELS races TIMEOUT 600
-                                      ENVIRONMENT TSAN_OPTIONS=halt_on_error=1:atexit_sleep_ms=0)
+foreach(transport shm tcp mixed)
+  add_test(NAME races_${transport} COMMAND test_races ${transport})
+  set_tests_properties(races_${transport} PROPERTIES LABELS races TIMEOUT 600
+                       ENVIRONMENT TSAN_OPTIONS=halt_on_error=1:atexit_sleep_ms=0)
+endforeach()

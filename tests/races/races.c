@@ -7,6 +7,7 @@
 
 #include <pthread.h>
 #include <stdio.h>
+#include <string.h>
 
 static pthread_t start(void *(*run)(void *), void *argument)
 {
@@ -171,10 +172,13 @@ static int report(const char *name, const char *transport, const char *failure)
 
 #define RUN_AND_COUNT(body) failures += RUN(body);
 
-int main(void)
+/* An argument names one transport. */
+int main(int argc, char **argv)
 {
     int failures = 0;
     TT_EACH_TRANSPORT (transport) {
+        if (argc > 1 && strcmp(argv[1], transport) != 0)
+            continue;
         tt_property property = {.transport = transport, .threads_only = true, .rounds = 15};
         failures += report("the property", transport, tt_property_run(property));
         failures += RUN(two_communicators_on_two_threads);
@@ -186,6 +190,9 @@ int main(void)
         failures += RUN(shrink_under_a_watchdog);
         TT_STREAM_SCENARIOS(RUN_AND_COUNT)
         TT_GRAPH_SCENARIOS(RUN_AND_COUNT)
+        /* These are slow, and have met both transports. */
+        if (strcmp(transport, "mixed") == 0)
+            continue;
         TT_MESSAGE_SCENARIOS(RUN_AND_COUNT)
         TT_FAMILY_SCENARIOS(RUN_AND_COUNT)
     }

@@ -80,6 +80,9 @@ Test(timing, nothing_beats_the_bound)
 
 Test(timing, sampled_tiles_stay_close_to_all_tiles)
 {
+#ifdef __SANITIZE_ADDRESS__
+    cr_skip_test("it compares simulated times, which the plain build does far sooner");
+#endif
     const tt_topology *machine = make_machine(2, 3);
     for (const tt_algorithm *const *algorithm = tt_algorithms; *algorithm; algorithm++) {
         for (tt_collective c = 0; c < TT_BARRIER; c++) {

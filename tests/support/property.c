@@ -216,6 +216,10 @@ static const char *run_seed(tt_property property, uint64_t seed)
 const char *tt_property_run(tt_property property)
 {
     const char *failure = NULL;
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+    /* A round takes several times as long, and the plain build runs them all. */
+    property.rounds = (property.rounds + 1) / 2;
+#endif
     for (uint64_t i = 0; i < read_number("TUTTI_TEST_REPEAT", 1) && !failure; i++)
         failure = run_seed(property, tt_test_seed() + i);
     return failure;
