@@ -44,6 +44,10 @@ static bool prove_size(const tt_algorithm *algorithm, tt_collective collective, 
 
 Test(algorithms, all_are_proved_for_1_to_33_and_64_ranks)
 {
+#ifdef __SANITIZE_ADDRESS__
+    cr_skip_test(
+        "it is slow under a sanitizer, which sees the same code in the tests of execution");
+#endif
     int turn = 0;
     for (const tt_algorithm *const *entry = tt_algorithms; *entry; entry++) {
         for (tt_collective collective = 0; collective < TT_COLLECTIVES; collective++) {

@@ -75,7 +75,9 @@ static void check_mutants(job j)
 Test(execution, every_mutant_is_rejected_or_runs_right)
 {
     for_each_job((call){0, 3, 0, 1, IN_PLACE, UNEVEN}, check_mutants);
+#ifndef __SANITIZE_ADDRESS__ /* under which it is slow */
     for_each_job((call){0, 4, 1, 1, MIXED, ONE_NODE}, check_mutants);
+#endif
 }
 
 /* Messages that span blocks, and scratch that several tiles use at once. */
