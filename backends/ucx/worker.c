@@ -58,6 +58,8 @@ static tutti_status make_context(tt_ucx_shared *shared, tt_error *error)
         set_default(config, "UCX_RNDV_THRESH", "inf");
         set_default(config, "UCX_MAX_EAGER_RAILS", "4");
     }
+    /* These cannot report a peer's failure, so go unused, and a kill can leave their segments. */
+    set_default(config, "UCX_TLS", "^posix,sysv");
     /* Half a body a system call. Connects stay blocking, or a refusal could abort UCX 1.13. */
     set_default(config, "UCX_TCP_RX_SEG_SIZE", "129k");
     /* Tutti watches its peers itself, and tells a stopped one from a dead one. */
