@@ -12,16 +12,22 @@ typedef struct request {
 } request;
 
 /* Reads up to `bytes` into `place`, or drops them if that is NULL, and up to `beyond` ahead. */
+static ssize_t read_path(tt_tcp_connection *c, uint32_t p, char *place, size_t bytes, size_t beyond)
+{
+    int socket = c->in[p].socket;
+    if (!place) /* With MSG_TRUNC the kernel writes nothing. */
+        return recv(socket, c->ahead, TT_MIN(bytes, sizeof c->ahead), MSG_TRUNC);
+    if (beyond == 0)
+        return recv(socket, place, bytes, 0);
+    struct iovec pieces[2] = {{place, bytes}, {c->ahead, beyond}};
+    return recvmsg(socket, &(struct msghdr){.msg_iov = pieces, .msg_iovlen = 2}, 0);
+}
+
+/* The same, and returns how many of `bytes` came. */
 static size_t read_socket(const request *r, uint32_t p, char *place, size_t bytes, size_t beyond)
 {
     tt_tcp_connection *c = r->link->connection;
-    struct iovec pieces[2] = {{place, bytes}, {c->ahead, beyond}};
-    struct msghdr message = {.msg_iov = pieces, .msg_iovlen = 2};
-    /* With MSG_TRUNC the kernel writes nothing. */
-    ssize_t got = !place
-                      ? recv(c->in[p].socket, c->ahead, TT_MIN(bytes, sizeof c->ahead), MSG_TRUNC)
-                  : beyond ? recvmsg(c->in[p].socket, &message, 0)
-                           : recv(c->in[p].socket, place, bytes, 0);
+    ssize_t got = read_path(c, p, place, bytes, beyond);
     if (got <= 0) {
         if (got == 0 || !tt_would_block())
             tt_tcp_break(c, got ? errno : ECONNRESET);

@@ -1,5 +1,5 @@
 /* A runner carries out a communicator's calls: the executor, or a device that runs whole programs.
- * Nothing outside a runner asks which kind it is. */
+ * Callers go by this table, and not by which kind it is. */
 #pragma once
 
 #include "comm/comm.h"

@@ -15,8 +15,8 @@ typedef enum tt_invitation_stage {
 typedef struct tt_invitation {
     uint64_t topic;
     uint64_t subset; /* a hash of its ranks */
-    uint64_t
-        number; /* rises with each that its leader leads, and is odd if the parent has failed */
+    /* Rises with each subset of its leader, and is odd if the parent has failed. */
+    uint64_t number;
     int32_t leader;
     uint32_t stage;   /* that the receiver is to reach, and in an answer has */
     tt_error verdict; /* with TT_DECLINED, why the leader has given up */

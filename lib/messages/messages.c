@@ -66,6 +66,11 @@ static bool is_unfinished(const tutti_request *request)
     return request->state != TT_DONE;
 }
 
+static bool is_moving(const tutti_request *request)
+{
+    return request->state == TT_MOVING || request->state == TT_SETTLING;
+}
+
 void tt_messages_close(tutti_comm *comm)
 {
     tt_messages *messages = comm->messages;
@@ -84,7 +89,7 @@ void tt_messages_close(tutti_comm *comm)
     }
     TT_EACH_NODE (node, &messages->live) {
         tutti_request *request = TT_CONTAINER(node, tutti_request, node);
-        if (request->state == TT_MOVING || request->state == TT_SETTLING)
+        if (is_moving(request))
             tt_links_revoke(messages->links);
         tt_request_enter(request, TT_DONE);
     }
@@ -106,9 +111,9 @@ bool tt_messages_use(tutti_comm *comm, const void *memory, size_t bytes)
     pthread_mutex_lock(&comm->messages->lock);
     TT_EACH_NODE (node, &comm->messages->live) {
         const tutti_request *request = TT_CONTAINER(node, tutti_request, node);
-        uintptr_t data = (uintptr_t)request->transfer.data;
-        used |= data < (uintptr_t)memory + bytes && (uintptr_t)memory < data + request->capacity &&
-                bytes > 0 && (is_unfinished(request) || !request->sends);
+        used |= tt_overlap((uintptr_t)request->transfer.data, request->capacity, (uintptr_t)memory,
+                           bytes) &&
+                (is_unfinished(request) || !request->sends);
     }
     pthread_mutex_unlock(&comm->messages->lock);
     return used;
@@ -252,11 +257,6 @@ tutti_status tt_request_wait(tutti_request *request, double seconds, tutti_messa
     }
     leave(messages);
     return status;
-}
-
-static bool is_moving(const tutti_request *request)
-{
-    return request->state == TT_MOVING || request->state == TT_SETTLING;
 }
 
 static void let_finish(tutti_request *request)
