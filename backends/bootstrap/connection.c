@@ -74,24 +74,12 @@ static bool is_signed(const tt_connection *c)
     return c->frame.proof == proof_of(c->key, &c->frame, c->payload);
 }
 
-/* An address over which another host has once been reached is the one for peers to try first. */
-static void learn_route(const tt_connection *c)
-{
-    tt_site *own = &c->server->site;
-    if (own->proven || tt_site_is_loopback(own))
-        return;
-    tt_addresses all = tt_site_addresses(own);
-    tt_address near = tt_socket_near_end(c->socket), far = tt_socket_far_end(c->socket);
-    if (tt_addresses_find(&all, &far) < 0)
-        own->proven = (uint8_t)(1 + tt_addresses_find(&all, &near));
-}
-
 bool tt_connection_believe(tt_connection *connection)
 {
     if (!is_signed(connection))
         return false;
     take_into_key(connection, &connection->frame);
-    learn_route(connection);
+    tt_server_learn_own_address(connection);
     return connection->greeted = true;
 }
 

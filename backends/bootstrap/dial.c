@@ -39,7 +39,18 @@ static int known_way(const tt_site *site, const tt_addresses *theirs, const tt_s
 
 static void add_attempt(tt_dial *dial, tt_address address)
 {
+    for (int i = 0; i < dial->count; i++)
+        if (tt_address_equals(&dial->attempts[i].address, &address))
+            return;
+    address.port = dial->site.port;
     dial->attempts[dial->count++] = (tt_attempt){address, NULL, 0};
+}
+
+/* Every host may have a container bridge of the same address, which leads back here. */
+static bool leads_back(const tt_dial *dial, const tt_address *address)
+{
+    const tt_interfaces *own = dial->server->interfaces;
+    return dial->site.network && own && tt_interfaces_find(own, address);
 }
 
 static void choose_addresses(tt_dial *dial, const tt_site *own)
@@ -48,20 +59,24 @@ static void choose_addresses(tt_dial *dial, const tt_site *own)
     tt_addresses theirs = tt_site_addresses(site), ours = tt_site_addresses(own);
     dial->count = 0;
     if (site->network == own->network && theirs.count > 0) {
-        add_attempt(dial, site->everywhere ? (tt_address){{127, 0, 0, 1}, 4, 8, site->port}
-                                           : *theirs.items);
+        add_attempt(dial, site->everywhere ? (tt_address){{127, 0, 0, 1}, 4, 8, 0} : *theirs.items);
         return;
     }
     int known = known_way(site, &theirs, own, &ours);
     /* Data is worth a try at a faster interface. */
-    dial->sure = known >= 0 && (dial->hello.purpose != TT_FOR_LINE || known < site->fastest);
+    bool for_data = dial->hello.purpose == TT_FOR_LINE;
+    dial->sure = known >= 0 && (!for_data || known < site->fastest) &&
+                 !leads_back(dial, &theirs.items[known]);
+    const tt_address *unlisted = site->partial ? tt_server_way(dial->server, site->network) : NULL;
     if (dial->sure)
         add_attempt(dial, theirs.items[known]);
-    /* Every host may have a container bridge of the same address, which leads back here. */
+    if (unlisted && !for_data)
+        add_attempt(dial, *unlisted);
     for (int i = 0; i < theirs.count; i++)
-        if (!(dial->sure && i == known) &&
-            (!site->network || tt_addresses_find(&ours, &theirs.items[i]) < 0))
+        if (!leads_back(dial, &theirs.items[i]))
             add_attempt(dial, theirs.items[i]);
+    if (unlisted)
+        add_attempt(dial, *unlisted);
     if (dial->count == 0 && theirs.count > 0)
         add_attempt(dial, *theirs.items);
 }
@@ -69,7 +84,7 @@ static void choose_addresses(tt_dial *dial, const tt_site *own)
 void tt_dial_start(tt_dial *dial, tt_server *server)
 {
     dial->server = server;
-    dial->sure = false;
+    dial->sure = dial->displaced = false;
     dial->started = dial->refused = 0;
     dial->pause = FIRST_PAUSE_SECONDS;
     choose_addresses(dial, &server->site);
@@ -111,7 +126,7 @@ bool tt_dial_has_left(const tt_dial *dial)
     return left;
 }
 
-/* Only a refusal shows that nobody listens. Anything else may be a link that will be mended. */
+/* Only a refusal ends a dial. Anything else may be a link that will be mended. */
 static void fail_attempt(tt_dial *dial, tt_attempt *attempt, int reason)
 {
     double now = tt_now();
@@ -139,7 +154,9 @@ static void receive(tt_connection *c, tt_frame_kind kind, size_t bytes)
     }
     tt_reception why = kind == TT_FRAME_REFUSAL && bytes == 1 ? (uint8_t)*c->payload : TT_REACHED;
     tt_connection_drop(c);
-    if (why == TT_DENIED || (why == TT_UNKNOWN && !dial->patient))
+    dial->displaced |= why == TT_GONE;
+    if (why == TT_DENIED || (why == TT_UNKNOWN && !dial->patient) ||
+        (why == TT_OVERLOADED && dial->hello.purpose == TT_FOR_MEETING))
         conclude(dial, why, NULL);
     else if (dial->patient)
         fail_attempt(dial, attempt, why == TT_REACHED ? EPROTO : EADDRINUSE);
@@ -152,6 +169,7 @@ static void lose(tt_connection *c, int reason)
 {
     tt_dial *dial = c->owner;
     dial->version = c->frame.version;
+    dial->displaced |= reason == EPROTONOSUPPORT;
     if (reason == EPROTONOSUPPORT && !dial->site.listener)
         conclude(dial, TT_OTHER_VERSION, NULL);
     else
@@ -160,11 +178,6 @@ static void lose(tt_connection *c, int reason)
 }
 
 static const tt_protocol awaiting_answer = {receive, lose};
-
-static bool lacks_resources(int failure)
-{
-    return failure == EMFILE || failure == ENFILE || failure == ENOMEM || failure == ENOBUFS;
-}
 
 static void open_attempt(tt_dial *dial, tt_attempt *attempt, double now)
 {
@@ -199,6 +212,13 @@ static double advance_attempt(tt_dial *dial, tt_attempt *attempt, double now)
     return is_connected(attempt) ? INFINITY : attempt->due;
 }
 
+/* A firewall can refuse as a host does. Only on this host is there a way to tell. */
+static tt_reception judge_refusal(const tt_dial *dial)
+{
+    bool is_here = dial->site.network == dial->server->site.network;
+    return is_here && (dial->displaced || tt_socket_is_vacant(&dial->site)) ? TT_GONE : TT_RESET;
+}
+
 /* Lowers `*due`. Returns TT_REACHED if the dial goes on. */
 static tt_reception advance(tt_dial *dial, double now, double *due)
 {
@@ -212,13 +232,13 @@ static tt_reception advance(tt_dial *dial, double now, double *due)
         *due = TT_MIN(*due, next);
         open |= a->connection != NULL;
     }
-    if (!open && lacks_resources(dial->failure))
+    if (!open && tt_lacks_resources(dial->failure))
         return TT_NO_RESOURCES;
     if (dial->count == 0)
-        return TT_GONE;
+        return TT_RESET;
     if (dial->refused > 0 && !tt_dial_has_left(dial)) {
         if (!open || now >= dial->refused + DOUBT_SECONDS)
-            return TT_GONE;
+            return judge_refusal(dial);
         *due = TT_MIN(*due, dial->refused + DOUBT_SECONDS);
     }
     if (dial->deadline > 0)

@@ -13,6 +13,7 @@ enum { MAX_DIRECT_BYTES = 128 << 10 };
 
 /* Longer than a waiting caller pauses between two tries. */
 #define SECOND_CLAIM_SECONDS 0.15
+#define LINGER_SECONDS 0.5
 
 typedef struct seat {
     tt_connection *connection;
@@ -28,7 +29,8 @@ typedef struct meeting {
     tt_secret secret;        /* at an endpoint */
     tt_connection *listener; /* likewise, until all have come */
     bool anonymous;
-    double closes; /* once all have come, when it stops listening */
+    double closes;    /* once all have come, or it has failed, when it stops listening */
+    tt_error failure; /* while it lingers */
     int nranks, seated, given;
     size_t given_bytes;
     tt_site *sites;
@@ -61,7 +63,6 @@ static meeting *create(tt_server *server, uint64_t endpoint, uint64_t name, int 
     *m = (meeting){server, endpoint, name, tt_random(), .nranks = nranks};
     m->sites = (tt_site *)(m->seats + nranks);
     m->next = server->hosting->meetings;
-    server->accept_failure = 0;
     tt_descriptors_expect(nranks);
     return server->hosting->meetings = m;
 }
@@ -145,9 +146,6 @@ static void explain_absence(const meeting *m, char *text, size_t capacity)
         tt_append(text, capacity, "; a caller of another job was turned away (see TUTTI_JOB)");
     if (m->saw[TT_OTHER_VERSION])
         tt_append(text, capacity, "; a caller of another protocol version was turned away");
-    if (m->server->accept_failure)
-        tt_append(text, capacity, "; the host could not take all calls: %s",
-                  strerror(m->server->accept_failure));
 }
 
 static void give_up(meeting *m, int quitter)
@@ -215,6 +213,19 @@ static void refuse(tt_connection *connection, const tt_error *error)
     tt_connection_finish(connection);
 }
 
+/* Frees the seats, and so their descriptors, but goes on listening. */
+static void linger(meeting *m, const tt_error *failure)
+{
+    m->failure = *failure;
+    m->closes = tt_now() + LINGER_SECONDS;
+    for (seat *s = m->seats; s < m->seats + m->nranks; s++) {
+        if (s->connection)
+            refuse(s->connection, failure);
+        s->connection = NULL;
+    }
+    tt_bell_ring(m->server->bell);
+}
+
 static const outcome *find_outcome(const tt_hosting *hosting, uint64_t serial)
 {
     for (size_t i = 0; hosting && i < TT_MIN(hosting->ended, TT_LENGTH(hosting->outcomes)); i++)
@@ -225,6 +236,9 @@ static const outcome *find_outcome(const tt_hosting *hosting, uint64_t serial)
 
 const tt_error *tt_hosting_failure(const tt_server *server, uint64_t endpoint)
 {
+    const meeting *m = find(server, endpoint, 0);
+    if (m && m->failure.status != TUTTI_OK)
+        return &m->failure;
     const outcome *over = find_outcome(server->hosting, endpoint);
     return over && over->error.status != TUTTI_OK ? &over->error : NULL;
 }
@@ -281,7 +295,8 @@ static void take_seat(meeting *m, tt_connection *connection, const tt_join *join
         m->closes = tt_now() + SECOND_CLAIM_SECONDS;
     else if (m->seated == m->nranks)
         stop_listening(m);
-    tt_connection_send(connection, TT_FRAME_WELCOME, &m->salt, sizeof m->salt);
+    tt_welcome welcome = {m->salt, m->server->site.network};
+    tt_connection_send(connection, TT_FRAME_WELCOME, &welcome, sizeof welcome);
 }
 
 bool tt_hosting_secret(const tt_connection *connection, tt_secret *secret)
@@ -317,6 +332,9 @@ void tt_hosting_join(tt_connection *connection, const tt_join *join)
     tt_error error = {0};
     if (over && over->error.status != TUTTI_OK) {
         refuse(connection, &over->error);
+    } else if (m && m->failure.status != TUTTI_OK) {
+        refuse(connection, &m->failure);
+        m->closes = tt_now() + LINGER_SECONDS * (++m->seated < m->nranks);
     } else if (over || (m && m->seated == m->nranks && !m->listener)) {
         tt_error_set(&error, TUTTI_ERR_ARGUMENT,
                      "duplicate rank or reused id: rank %d came after all ranks of this id had",
@@ -355,10 +373,15 @@ double tt_hosting_advance(tt_server *server, double now)
     double due = INFINITY;
     for (meeting *m = server->hosting ? server->hosting->meetings : NULL, *next; m; m = next) {
         next = m->next;
-        if (!m->listener || m->seated < m->nranks)
+        bool has_failed = m->failure.status != TUTTI_OK;
+        if (!m->listener || (m->seated < m->nranks && !has_failed))
             continue;
         if (now < m->closes) {
             due = TT_MIN(due, m->closes);
+            continue;
+        }
+        if (has_failed) {
+            end(m, &m->failure);
             continue;
         }
         server->hosting->company = company_of(m);
@@ -369,9 +392,31 @@ double tt_hosting_advance(tt_server *server, double now)
     return due;
 }
 
-void tt_hosting_close(tt_server *server, uint64_t endpoint, const tt_error *why)
+bool tt_hosting_close(tt_server *server, uint64_t endpoint, const tt_error *why, bool lingers)
 {
     meeting *m = find(server, endpoint, 0);
+    if (m && m->failure.status == TUTTI_OK && lingers && m->seated < m->nranks)
+        linger(m, why);
+    if (m && m->failure.status != TUTTI_OK)
+        return false;
     if (m)
         end(m, why);
+    return true;
+}
+
+void tt_hosting_overload(tt_server *server, uint64_t endpoint, int failure)
+{
+    for (meeting *m = server->hosting ? server->hosting->meetings : NULL, *next; m; m = next) {
+        next = m->next;
+        if (m->endpoint != endpoint || m->seated >= m->nranks || m->failure.status != TUTTI_OK)
+            continue;
+        tt_error error;
+        errno = failure;
+        tt_error_set_errno(&error, "the meeting's host cannot take the calls of all %d ranks",
+                           m->nranks);
+        if (endpoint)
+            linger(m, &error);
+        else
+            end(m, &error);
+    }
 }

@@ -160,29 +160,6 @@ bool tt_lines_dial(tt_lines *lines, int peer, const tt_contact *contact, uint32_
     return asked;
 }
 
-tutti_status tt_contact_own(tt_contact *contact, tt_error *error)
-{
-    tt_server *server;
-    TT_TRY(tt_server_lock(&server, error));
-    tutti_status status = tt_server_listen(server, error);
-    memcpy(contact, &server->site, sizeof server->site);
-    tt_server_unlock();
-    return status;
-}
-
-int tt_contact_interfaces(const tt_contact *contact)
-{
-    return contact->bytes[offsetof(tt_site, fastest)];
-}
-
-double tt_contact_rate(const tt_contact *from, const tt_contact *to)
-{
-    tt_site a, b;
-    memcpy(&a, from, sizeof a);
-    memcpy(&b, to, sizeof b);
-    return a.network == b.network ? 0 : a.speed * 1e6 / 8;
-}
-
 /* An interface that is a dead end is not tried for ever. */
 #define BESIDE_SECONDS 10.0
 

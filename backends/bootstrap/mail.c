@@ -2,6 +2,8 @@
 #include "bootstrap/server.h"
 #include "ports/platform.h"
 
+#include <errno.h>
+
 enum { MAX_UNDER_WAY = 128, MAX_LAST_WORDS = 256 };
 #define ANSWER_SECONDS 2.0
 
@@ -10,6 +12,7 @@ struct tt_mailbox {
     const tt_mail_handler *handler; /* NULL once it is closed */
     void *context;
     tt_note last_word;
+    bool is_watched;
 };
 
 typedef struct parcel {
@@ -17,14 +20,16 @@ typedef struct parcel {
     tt_note note;
     bool watches; /* is sent too, if true */
     bool under_way;
-    bool was_held;       /* it watches, and has been answered */
-    tt_connection *held; /* on which that was, while it lasts */
+    tt_connection *held; /* while it watches. All that watch one process share it */
+    bool was_held;
+    bool hung_up; /* the other host has closed that in good order, as no firewall does */
     struct parcel *next;
 } parcel;
 
 typedef struct tt_post_office {
     parcel *parcels;
     int under_way;
+    int watched;                        /* mailboxes */
     tt_mailbox *closed[MAX_LAST_WORDS]; /* the latest that have a last word */
     size_t closings;
 } tt_post_office;
@@ -32,14 +37,23 @@ typedef struct tt_post_office {
 /* This thread is in a handler that may post, and holds the lock. */
 static _Thread_local bool posting_inside;
 
+static tt_connection *held_to(const tt_post_office *office, const tt_site *site)
+{
+    for (const parcel *p = office->parcels; p; p = p->next)
+        if (p->held && p->dial.site.listener == site->listener &&
+            p->dial.site.network == site->network)
+            return p->held;
+    return NULL;
+}
+
 static void discard(tt_post_office *office, parcel **link)
 {
     parcel *p = *link;
+    *link = p->next;
     tt_dial_cancel(&p->dial);
-    if (p->held)
+    if (p->held && !held_to(office, &p->dial.site))
         tt_connection_drop(p->held);
     office->under_way -= p->under_way;
-    *link = p->next;
     free(p);
 }
 
@@ -52,46 +66,69 @@ static void finish(parcel *p)
     discard(office, link);
 }
 
-static void hear_goodbye(tt_connection *connection, tt_frame_kind kind, size_t bytes)
+static void report(const parcel *p, tt_delivery delivery, const tt_note *answer)
 {
-    (void)kind;
-    (void)bytes;
-    finish(connection->owner);
+    const tt_mailbox *sender = p->dial.owner;
+    posting_inside = delivery == TT_PROCESS_KILLED;
+    sender->handler->hear(sender->context, p->dial.hello.rank, delivery, answer);
+    posting_inside = false;
 }
 
-/* A firewall too may reset a connection, so the note goes again, and a refusal tells. */
+/* The notes go again, and a refusal tells the rest. */
 static void lose_watched(tt_connection *connection, int reason)
 {
-    (void)reason;
-    ((parcel *)connection->owner)->held = NULL;
+    for (parcel *p = connection->server->post_office->parcels; p; p = p->next) {
+        if (p->held == connection) {
+            p->held = NULL;
+            p->hung_up = reason == 0;
+        }
+    }
+}
+
+static void hear_goodbye(tt_connection *connection, tt_frame_kind kind, size_t bytes)
+{
+    tt_post_office *office = connection->server->post_office;
+    const tt_goodbye *goodbye = bytes == sizeof *goodbye ? (tt_goodbye *)connection->payload : NULL;
+    for (parcel **link = &office->parcels, *p; kind == TT_FRAME_GOODBYE && (p = *link);) {
+        bool is_meant = !goodbye || (goodbye->name == p->dial.hello.name &&
+                                     goodbye->rank == p->dial.hello.rank);
+        if (p->held == connection && is_meant) {
+            report(p, goodbye ? TT_MAILBOX_CLOSED : TT_PROCESS_GONE, NULL);
+            discard(office, link);
+        } else {
+            link = &p->next;
+        }
+    }
+    if (goodbye && goodbye->last)
+        tt_connection_lose(connection, ECONNRESET);
 }
 
 static void hold(parcel *p, tt_connection *connection)
 {
     static const tt_protocol watching = {hear_goodbye, lose_watched};
-    connection->protocol = &watching;
-    connection->owner = p;
-    connection->server->post_office->under_way--;
+    tt_post_office *office = connection->server->post_office;
+    if ((p->held = held_to(office, &p->dial.site))) {
+        tt_connection_drop(connection);
+    } else {
+        connection->protocol = &watching;
+        p->held = connection;
+    }
+    office->under_way--;
     p->under_way = false;
     p->was_held = true;
-    p->held = connection;
 }
 
 static void conclude(tt_dial *dial, tt_reception outcome, tt_connection *connection)
 {
     parcel *p = (parcel *)dial;
-    const tt_mailbox *sender = dial->owner;
-    int rank = dial->hello.rank;
-    posting_inside = outcome == TT_GONE && p->was_held;
     if (connection && connection->frame.bytes == sizeof(tt_note))
-        sender->handler->hear(sender->context, rank, TT_ANSWERED, (tt_note *)connection->payload);
-    else if (outcome == TT_GONE || outcome == TT_UNKNOWN)
-        sender->handler->hear(sender->context, rank,
-                              posting_inside       ? TT_PROCESS_KILLED
-                              : outcome == TT_GONE ? TT_PROCESS_GONE
-                                                   : TT_MAILBOX_CLOSED,
-                              NULL);
-    posting_inside = false;
+        report(p, TT_ANSWERED, (tt_note *)connection->payload);
+    else if (outcome == TT_UNKNOWN)
+        report(p, TT_MAILBOX_CLOSED, NULL);
+    else if (outcome == TT_GONE || (outcome == TT_RESET && p->hung_up))
+        report(p, p->was_held ? TT_PROCESS_KILLED : TT_PROCESS_GONE, NULL);
+    else if (outcome == TT_RESET)
+        report(p, TT_CALL_REFUSED, NULL);
     if (connection && p->watches) {
         hold(p, connection);
         return;
@@ -130,12 +167,20 @@ static void forget_watcher(tt_connection *connection, int reason)
 
 static const tt_protocol watched = {drop_watcher, forget_watcher};
 
-void tt_mail_say_goodbye(tt_server *server, const tt_mailbox *mailbox)
+static void tell_watchers(tt_server *server, tt_piece goodbye, bool last)
 {
-    for (tt_connection *c = server->connections; c; c = c->next)
-        if (c->protocol == &watched && c->socket >= 0 && !c->closing &&
-            (!mailbox || c->owner == mailbox))
-            tt_connection_refuse(c, TT_UNKNOWN);
+    for (tt_connection *c = server->connections; c; c = c->next) {
+        if (c->protocol != &watched || c->socket < 0 || c->closing)
+            continue;
+        tt_connection_send_pieces(c, TT_FRAME_GOODBYE, &goodbye, 1);
+        if (last)
+            tt_connection_finish(c);
+    }
+}
+
+void tt_mail_say_goodbye(tt_server *server)
+{
+    tell_watchers(server, (tt_piece){0}, true);
 }
 
 static void deliver(tt_service *service, tt_connection *connection, tt_frame_kind kind,
@@ -143,7 +188,7 @@ static void deliver(tt_service *service, tt_connection *connection, tt_frame_kin
 {
     tt_mailbox *mailbox = (tt_mailbox *)service;
     size_t plain = sizeof(tt_hello) + sizeof(tt_note);
-    bool watches = kind == TT_FRAME_HELLO && bytes == plain + 1;
+    bool watches = kind == TT_FRAME_HELLO && bytes == plain + 1 && mailbox->handler;
     if (watches || (kind == TT_FRAME_HELLO && bytes == plain)) {
         tt_note answer = mailbox->last_word;
         if (mailbox->handler)
@@ -156,10 +201,9 @@ static void deliver(tt_service *service, tt_connection *connection, tt_frame_kin
         return;
     }
     connection->protocol = &watched;
-    connection->owner = mailbox;
     connection->expires = 0;
-    if (!mailbox->handler)
-        tt_connection_refuse(connection, TT_UNKNOWN);
+    service->server->post_office->watched += !mailbox->is_watched;
+    mailbox->is_watched = true;
 }
 
 static tutti_status open_mailbox(tt_mailbox **opened, tt_mailbox made, tt_error *error)
@@ -272,7 +316,11 @@ void tt_mailbox_close(tt_mailbox *mailbox, const tt_note *last_word)
         else
             link = &(*link)->next;
     }
-    tt_mail_say_goodbye(server, mailbox);
+    if (mailbox->is_watched) {
+        tt_goodbye goodbye = {mailbox->service.name, (uint32_t)mailbox->service.rank,
+                              --server->post_office->watched == 0};
+        tell_watchers(server, (tt_piece){&goodbye, sizeof goodbye}, goodbye.last);
+    }
     if (last_word)
         mailbox = keep_closed(server->post_office, mailbox, last_word);
     if (mailbox)

@@ -154,8 +154,10 @@ static void hear_peer(tt_service *service, tt_connection *connection, tt_frame_k
 static void hear_host(tt_connection *connection, tt_frame_kind kind, size_t bytes)
 {
     tt_meeting *m = connection->owner;
-    if (kind == TT_FRAME_WELCOME && bytes == sizeof(uint64_t) && !m->welcomed) {
-        m->service.secret = tt_sign(m->dial.secret, connection->payload, bytes);
+    if (kind == TT_FRAME_WELCOME && bytes == sizeof(tt_welcome) && !m->welcomed) {
+        const tt_welcome *welcome = (tt_welcome *)connection->payload;
+        m->service.secret = tt_sign(m->dial.secret, &welcome->salt, sizeof welcome->salt);
+        tt_server_learn_way(connection, welcome->network);
         tt_service_open(&m->service);
         m->welcomed = true;
         pthread_cond_signal(&m->news);
@@ -214,6 +216,9 @@ static void explain_refusal(const tt_meeting *m, tt_reception outcome, tt_error 
                                              "job at that port?");
     else if (outcome == TT_NO_RESOURCES)
         tt_error_set_errno(error, "cannot open a socket");
+    else if (outcome == TT_OVERLOADED)
+        tt_error_set(error, TUTTI_ERR_SYSTEM, "%s cannot take the call of rank %d: %s",
+                     m->host_name, m->service.rank, strerror(EMFILE));
     else if (m->endpoint)
         tt_error_set(error, TUTTI_ERR_ARGUMENT, "%s cannot reach itself: is that its host's name?",
                      m->host_name);
@@ -281,9 +286,12 @@ static tutti_status time_out(const tt_meeting *m, tt_error *error)
                             : "it does not answer");
 }
 
-/* For an error that another endpoint might cure. */
+/* For an error that another address might cure. */
 static tutti_status advise(const tt_meeting *m, tutti_status status, tt_error *error)
 {
+    if (status != TUTTI_OK && !m->welcomed && m->venue.id && m->dial.site.partial)
+        tt_append(error->text, sizeof error->text,
+                  "; it has more addresses than an id holds, so set TUTTI_SOCKET_IFNAME there");
     if (status != TUTTI_OK && m->venue.advice)
         tt_append(error->text, sizeof error->text, "; if %s is no place to meet, %s",
                   m->venue.endpoint, m->venue.advice);
@@ -327,12 +335,15 @@ static void tell_failure(tt_meeting *m, tutti_status status, const tt_error *err
         tt_error_set(&told, status, "%s", error->text);
     else
         tt_error_set(&told, TUTTI_ERR_PEER, "rank %d failed: %s", m->service.rank, error->text);
-    if (m->host)
+    /* What this host lacks may have kept others out. */
+    if (m->endpoint && status == TUTTI_ERR_SYSTEM)
+        tt_hosting_close(m->service.server, m->endpoint, &told, true);
+    else if (m->host)
         tt_connection_send(m->host, TT_FRAME_ERROR, &told, sizeof told);
     for (double deadline = tt_now() + LAST_WORD_SECONDS; m->host && tt_now() < deadline;)
         tt_server_wait(&m->news, deadline);
-    if (m->endpoint)
-        tt_hosting_close(m->service.server, m->endpoint, &told);
+    while (m->endpoint && !tt_hosting_close(m->service.server, m->endpoint, &told, false))
+        tt_server_wait(&m->news, tt_now() + INTERRUPT_SECONDS);
 }
 
 /* ---- The port ---- */
@@ -432,6 +443,12 @@ static tutti_status claim_taken_seat(tt_meeting *m, tt_error *error)
 static tutti_status take_seat(tt_meeting *m, bool hosts, tt_error *error)
 {
     tt_server *server = m->service.server;
+    const tt_site *site = &m->dial.site;
+    if (m->venue.id && tt_site_is_loopback(site) && site->network != server->site.network)
+        return tt_fail(error, TUTTI_ERR_ARGUMENT,
+                       "the id holds only a loopback address (%s), but rank %d is on another host "
+                       "or in another container: see TUTTI_SOCKET_IFNAME where the id was made",
+                       tt_site_format(site).text, m->service.rank);
     if (hosts &&
         tt_hosting_open(server, &m->dial, m->nranks, m->admission.anonymous, &m->endpoint, error))
         return claim_taken_seat(m, error);

@@ -1,10 +1,10 @@
 #include "bootstrap/server.h"
 
-#include "base/setting.h"
 #include "ports/platform.h"
 #include "posix/identity.h"
 #include "posix/socket.h"
 
+#include <fcntl.h>
 #include <math.h>
 #include <stdio.h>
 #include <sys/epoll.h>
@@ -30,63 +30,58 @@ tt_connection *tt_server_add(tt_server *server, int socket, const tt_protocol *p
     return server->connections = connection;
 }
 
-static const char *setting(const char *name)
+static void reserve_descriptor(tt_server *server)
 {
-    const char *value = tt_setting(name);
-    return value ? value : "";
+    if (server->spare < 0)
+        server->spare = tt_descriptor_own(fcntl(server->bell, F_DUPFD_CLOEXEC, 0));
 }
 
-/* An earlier listener stays, for the ids and communicators that know it. A listener's owner is the
- * list of the addresses at which it takes calls, or NULL for any. */
-tutti_status tt_server_listen(tt_server *server, tt_error *error)
-{
-    const char *filter = setting("TUTTI_SOCKET_IFNAME"), *range = setting("TUTTI_PORT_RANGE");
-    uint64_t settings =
-        tt_hash(tt_hash(TT_HASH_SEED, filter, strlen(filter) + 1), range, strlen(range));
-    if (server->site.port && settings == server->settings)
-        return TUTTI_OK;
-    tt_site site;
-    int socket;
-    TT_TRY(tt_site_discover(filter, &site, error));
-    TT_TRY(tt_socket_listen_in_range(&site, range, &socket, error));
-    tt_connection *listener = tt_server_add(server, socket, NULL, NULL);
-    if (!listener)
-        return tt_fail_memory(error);
-    tt_addresses all = tt_site_addresses(&site);
-    if (!site.everywhere && all.count > 1) {
-        if (!(listener->owner = malloc(sizeof all))) {
-            tt_connection_drop(listener);
-            return tt_fail_memory(error);
-        }
-        memcpy(listener->owner, &all, sizeof all);
-    }
-    site.listener = server->site.listener;
-    server->site = site;
-    server->settings = settings;
-    return TUTTI_OK;
-}
-
-static void accept_callers(tt_connection *listener)
+/* Out of descriptors, it takes a call with the spare one to say so. Says whether there was one. */
+static bool turn_caller_away(tt_connection *listener, int failure)
 {
     tt_server *server = listener->server;
-    tt_connection *caller;
-    while ((caller = tt_server_add(server, tt_socket_accept(listener->socket), &tt_unknown_caller,
-                                   NULL))) {
-        caller->endpoint = listener->endpoint;
-        caller->expires = tt_now() + PATIENCE;
-        if (!listener->owner)
-            continue;
-        tt_address dialled = tt_socket_near_end(caller->socket);
-        if (tt_addresses_find(listener->owner, &dialled) < 0)
-            tt_connection_drop(caller);
+    tt_descriptor_close(&server->spare);
+    tt_connection *caller =
+        tt_server_add(server, tt_socket_accept(listener->socket), &tt_unknown_caller, NULL);
+    bool is_stuck = !caller && !tt_would_block();
+    if (caller) {
+        tt_connection_refuse(caller, TT_OVERLOADED);
+        tt_connection_drop(caller);
     }
-    /* Out of descriptors, the listener stays readable. Do not spin on it. */
-    if (!tt_would_block() && errno != ECONNABORTED) {
-        server->accept_failure = errno;
+    reserve_descriptor(server);
+    if (caller || is_stuck)
+        tt_hosting_overload(server, listener->endpoint, failure);
+    /* The listener stays readable. Do not spin on it. */
+    if (is_stuck) {
         tt_server_unlock();
         tt_nap(0.01);
         tt_server_relock();
     }
+    return caller != NULL;
+}
+
+static bool is_at_chosen_interface(const tt_connection *listener, const tt_connection *caller)
+{
+    const tt_interfaces *interfaces = listener->owner;
+    if (!interfaces || !interfaces->filtered)
+        return true;
+    tt_address dialled = tt_socket_near_end(caller->socket);
+    const tt_interface *found = tt_interfaces_find(interfaces, &dialled);
+    return found && found->chosen;
+}
+
+/* Says whether there may be more. Linux's accept also passes on errors of the caller's network. */
+static bool accept_caller(tt_connection *listener)
+{
+    tt_connection *caller = tt_server_add(listener->server, tt_socket_accept(listener->socket),
+                                          &tt_unknown_caller, NULL);
+    if (!caller)
+        return tt_lacks_resources(errno) && turn_caller_away(listener, errno);
+    caller->endpoint = listener->endpoint;
+    caller->expires = tt_now() + PATIENCE;
+    if (!is_at_chosen_interface(listener, caller))
+        tt_connection_drop(caller);
+    return true;
 }
 
 double tt_server_sweep(tt_server *server)
@@ -128,8 +123,9 @@ static void *run(void *argument)
                 tt_bell_silence(server->bell);
             else if (c->protocol)
                 tt_connection_serve(c);
-            else if (c->socket >= 0)
-                accept_callers(c);
+            else
+                while (c->socket >= 0 && accept_caller(c))
+                    continue;
         }
         rest = tt_server_sweep(server);
         pthread_mutex_unlock(&lock);
@@ -145,6 +141,7 @@ static tutti_status start(tt_server *server, tt_error *error)
     if (server->events < 0 || epoll_ctl(server->events, EPOLL_CTL_ADD, server->bell,
                                         &(struct epoll_event){EPOLLIN, {.ptr = NULL}}) != 0)
         return tt_fail_errno(error, "cannot create an epoll descriptor");
+    reserve_descriptor(server);
     return tt_thread_start(&(tt_thread){0}, run, server, error);
 }
 
@@ -192,7 +189,7 @@ __attribute__((destructor)) static void take_leave(void)
         if (++tries == 200)
             return;
     if (running)
-        tt_mail_say_goodbye(running, NULL);
+        tt_mail_say_goodbye(running);
     pthread_mutex_unlock(&lock);
 }
 
@@ -206,13 +203,14 @@ static tutti_status create(tt_error *error)
     tt_server *server = malloc(sizeof *server);
     if (!server)
         return tt_fail_memory(error);
-    *server = (tt_server){.secret = tt_random_secret(), .events = -1, .bell = -1};
+    *server = (tt_server){.secret = tt_random_secret(), .events = -1, .bell = -1, .spare = -1};
     tutti_status status = start(server, error);
     if (status == TUTTI_OK) {
         running = server;
         return TUTTI_OK;
     }
     tt_descriptor_close(&server->events);
+    tt_descriptor_close(&server->spare);
     tt_bell_close(server->bell);
     free(server);
     return status;

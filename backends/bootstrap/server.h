@@ -20,7 +20,7 @@ typedef struct tt_protocol {
 struct tt_connection {
     struct tt_server *server;
     const tt_protocol *protocol; /* NULL for a listener */
-    void *owner;
+    void *owner;                 /* of the process's own listener, its tt_interfaces */
     int rank;
     uint64_t endpoint; /* names the meeting whose listener it is, or came through; else 0 */
     double expires;    /* 0: never */
@@ -39,14 +39,16 @@ struct tt_connection {
 };
 
 typedef struct tt_server {
-    tt_site site;      /* without addresses until it listens */
-    uint64_t settings; /* a hash of those from which the site came */
-    tt_secret secret;  /* of which those of ids are made */
+    tt_site site;                    /* without addresses until it listens */
+    const tt_interfaces *interfaces; /* from which the site came; NULL until then */
+    uint64_t settings;               /* a hash of those that chose among them */
+    tt_secret secret;                /* of which those of ids are made */
     int events, bell;
-    int accept_failure; /* the last errno that was no caller's fault */
+    int spare; /* a descriptor with which to tell callers that there are no more */
     tt_connection *connections;
     struct tt_service *services;
     struct tt_dial *dials;
+    struct tt_way *ways;
     struct tt_hosting *hosting;
     struct tt_post_office *post_office;
 } tt_server;
@@ -61,13 +63,22 @@ void tt_server_unlock(void);
 void tt_condition_init(pthread_cond_t *condition);
 /* Lets go of the lock until the condition is signalled, or the deadline. */
 void tt_server_wait(pthread_cond_t *condition, double deadline);
-/* Listens where the settings now say, unless it does. */
-tutti_status tt_server_listen(tt_server *server, tt_error *error);
 /* Takes over the socket, also when it returns NULL. Without a protocol, it is a listener. */
 tt_connection *tt_server_add(tt_server *server, int socket, const tt_protocol *protocol,
                              void *owner);
 /* Does all that is due. Returns how long the thread may sleep, in seconds. */
 double tt_server_sweep(tt_server *server);
+
+/* ---- contact.c ---- */
+
+/* Listens where the settings now say, unless it does. */
+tutti_status tt_server_listen(tt_server *server, tt_error *error);
+/* An address over which another host has once been reached is the one for peers to try first. */
+void tt_server_learn_own_address(const tt_connection *connection);
+/* The ranks beside a meeting's host have reached no other, and cannot know which of their addresses
+ * works. So its guests remember where they found it. */
+void tt_server_learn_way(const tt_connection *connection, uint64_t network);
+const tt_address *tt_server_way(const tt_server *server, uint64_t network);
 
 /* ---- connection.c ---- */
 
@@ -147,8 +158,9 @@ typedef struct tt_dial {
     int failure;       /* the errno that best says why it has not got through, or 0 */
     unsigned version;  /* with TT_OTHER_VERSION */
     int count;
-    tt_attempt attempts[TT_MAX_ADDRESSES];
+    tt_attempt attempts[TT_MAX_ADDRESSES + 1];
     bool sure;               /* the first address is known to work */
+    bool displaced;          /* another process of Tutti has answered */
     bool widened;            /* it has stopped waiting for the first alone */
     double started, refused; /* the second is when an address that counts did */
     double pause;
@@ -167,8 +179,8 @@ double tt_dials_advance(tt_server *server, double now);
 
 /* ---- mail.c ---- */
 
-/* Tells those who watch a mailbox, or with NULL any, that it has not been killed. */
-void tt_mail_say_goodbye(tt_server *server, const tt_mailbox *mailbox);
+/* Tells those who watch this process that it ends without being killed. */
+void tt_mail_say_goodbye(tt_server *server);
 /* Starts notes that wait for their turn. */
 void tt_mail_dispatch(tt_server *server);
 
@@ -187,8 +199,11 @@ tutti_status tt_hosting_open(tt_server *server, const tt_dial *venue, int nranks
 double tt_hosting_advance(tt_server *server, double now);
 /* Why it has failed, or NULL. That may be before its own rank has a seat. */
 const tt_error *tt_hosting_failure(const tt_server *server, uint64_t endpoint);
-/* Ends it, unless it has ended. */
-void tt_hosting_close(tt_server *server, uint64_t endpoint, const tt_error *why);
+/* Ends it, unless it has ended. False while it `lingers`, or did already: it then tells those who
+ * have yet to get in, and who would else wait for a rank 0 until their timeout. */
+bool tt_hosting_close(tt_server *server, uint64_t endpoint, const tt_error *why, bool lingers);
+/* A listener could not take a call, for that errno. Fails the meetings that wait for one. */
+void tt_hosting_overload(tt_server *server, uint64_t endpoint, int failure);
 /* The secret of the meeting that a connection's HELLO names. False if there is none. */
 bool tt_hosting_secret(const tt_connection *connection, tt_secret *secret);
 /* A caller was turned away, which a timeout should mention. */

@@ -19,15 +19,16 @@ enum {
 typedef enum tt_frame_kind {
     TT_FRAME_HELLO,   /* tt_hello, and for a mailbox a tt_note. A byte more asks to watch it */
     TT_FRAME_ANSWER,  /* from a mailbox a tt_note, and else empty */
-    TT_FRAME_REFUSAL, /* a tt_reception, as one byte. To a watcher, a goodbye */
+    TT_FRAME_REFUSAL, /* a tt_reception, as one byte */
     TT_FRAME_JOIN,    /* tt_join. The reply is WELCOME or ERROR */
     TT_FRAME_LINE,    /* tt_line_request. The reply is an empty WELCOME or REFUSAL */
-    TT_FRAME_WELCOME, /* from a meeting, a uint64_t from which its secret is derived */
+    TT_FRAME_WELCOME, /* from a meeting, a tt_welcome */
     TT_FRAME_ROUND,   /* one rank's bytes */
     TT_FRAME_TABLE,   /* a uint64_t n, the sites of the next n ranks, and all ranks' bytes */
     TT_FRAME_LAST,    /* an empty round that ends the meeting */
     TT_FRAME_GIVE_UP, /* a rank's time is up. The reply is an ERROR that says who is missing */
     TT_FRAME_ERROR,   /* tt_error */
+    TT_FRAME_GOODBYE, /* tt_goodbye, to a watcher. Empty if the process calls exit */
 } tt_frame_kind;
 
 typedef struct tt_frame {
@@ -48,11 +49,13 @@ typedef struct tt_hello {
 
 typedef enum tt_reception {
     TT_REACHED,
-    TT_GONE,    /* nobody listens there, or another process */
-    TT_UNKNOWN, /* the process has nothing of that name */
-    TT_DENIED,  /* it has another secret */
+    TT_GONE,       /* another process listens there, or none */
+    TT_UNKNOWN,    /* the process has nothing of that name */
+    TT_DENIED,     /* it has another secret */
+    TT_OVERLOADED, /* it is out of descriptors */
     /* These are never sent. */
     TT_OTHER_VERSION,
+    TT_RESET, /* as TT_GONE, but that may be the word of a firewall, or of another host */
     TT_EXPIRED,
     TT_NO_RESOURCES, /* in this process */
 } tt_reception;
@@ -70,6 +73,18 @@ typedef struct tt_join {
     int32_t nranks, rank;
     char caller[80]; /* its process and host, in words */
 } tt_join;
+
+typedef struct tt_welcome {
+    uint64_t salt;    /* from which the meeting's secret is derived */
+    uint64_t network; /* of its host */
+} tt_welcome;
+
+/* Names a mailbox that has closed. */
+typedef struct tt_goodbye {
+    uint64_t name;
+    uint32_t rank;
+    uint32_t last; /* its process has no other that is watched, and hangs up */
+} tt_goodbye;
 
 typedef struct tt_line_request {
     int32_t rank;

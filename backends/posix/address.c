@@ -37,6 +37,11 @@ socklen_t tt_address_for_socket(const tt_address *address, tt_socket_address *ma
     return sizeof made->v6;
 }
 
+bool tt_address_equals(const tt_address *a, const tt_address *b)
+{
+    return a->version == b->version && memcmp(a->ip, b->ip, ip_bytes(a)) == 0;
+}
+
 bool tt_address_is_loopback(const tt_address *address)
 {
     return address->version == 4 ? address->ip[0] == 127
@@ -54,8 +59,7 @@ bool tt_address_in_subnet(const tt_address *address, const tt_address *subnet)
 int tt_addresses_find(const tt_addresses *addresses, const tt_address *address)
 {
     for (int i = 0; i < addresses->count; i++)
-        if (addresses->items[i].version == address->version &&
-            memcmp(addresses->items[i].ip, address->ip, ip_bytes(address)) == 0)
+        if (tt_address_equals(&addresses->items[i], address))
             return i;
     return -1;
 }
@@ -89,10 +93,30 @@ void tt_site_add(tt_site *site, const tt_address *address)
 {
     tt_addresses all;
     size_t at = unpack(site, &all), bytes = ip_bytes(address);
-    if (at + 1 + bytes > sizeof site->packed || tt_addresses_find(&all, address) >= 0)
+    if (tt_addresses_find(&all, address) >= 0)
         return;
+    if (at + 1 + bytes > sizeof site->packed) {
+        site->partial = true;
+        return;
+    }
     site->packed[at] = (uint8_t)(address->prefix + (address->version == 4 ? IPV4_TAG : IPV6_TAG));
     memcpy(site->packed + at + 1, address->ip, bytes);
+}
+
+int tt_site_include(tt_site *site, const tt_address *address)
+{
+    tt_addresses all;
+    size_t at = unpack(site, &all);
+    int place = tt_addresses_find(&all, address);
+    if (place >= 0)
+        return place;
+    while (at + 1 + ip_bytes(address) > sizeof site->packed)
+        at -= 1 + ip_bytes(&all.items[--all.count]);
+    memset(site->packed + at, 0, sizeof site->packed - at);
+    if (site->fastest > all.count)
+        site->fastest = (uint8_t)all.count;
+    tt_site_add(site, address);
+    return all.count;
 }
 
 bool tt_site_is_loopback(const tt_site *site)

@@ -24,6 +24,8 @@ typedef union tt_socket_address {
 tt_address tt_address_of(const struct sockaddr *any);
 /* Returns the length. */
 socklen_t tt_address_for_socket(const tt_address *address, tt_socket_address *made);
+/* Ports and prefixes do not count. */
+bool tt_address_equals(const tt_address *a, const tt_address *b);
 bool tt_address_is_loopback(const tt_address *address);
 bool tt_address_in_subnet(const tt_address *address, const tt_address *subnet);
 
@@ -34,7 +36,7 @@ typedef struct tt_addresses {
     tt_address items[TT_MAX_ADDRESSES];
 } tt_addresses;
 
-/* Ports do not count. Returns -1 if it is not there. */
+/* Returns -1 if it is not there. */
 int tt_addresses_find(const tt_addresses *addresses, const tt_address *address);
 
 /* One port, and the addresses at which it may be reached, the most promising first. */
@@ -43,7 +45,8 @@ typedef struct tt_site {
     uint32_t listener; /* tells it from a later one at the same port; 0 for an endpoint */
     uint32_t speed;    /* of the fastest interfaces together, in Mb/s; 0 if unknown */
     uint16_t port;
-    uint8_t everywhere; /* it takes calls at addresses that are not listed too */
+    uint8_t everywhere : 1; /* it takes calls at all addresses of its host */
+    uint8_t partial : 1;    /* it has more than fit here */
     uint8_t fastest; /* so many addresses at the start are each of one of the fastest interfaces */
     uint8_t proven;  /* 1 + the place of one over which another host has been reached, or 0 */
     uint8_t packed[75];
@@ -51,6 +54,8 @@ typedef struct tt_site {
 
 /* Appends an address, unless there is no room. */
 void tt_site_add(tt_site *site, const tt_address *address);
+/* The same, but the last ones make room. Returns its place. */
+int tt_site_include(tt_site *site, const tt_address *address);
 /* Any bytes will do. */
 tt_addresses tt_site_addresses(const tt_site *site);
 bool tt_site_is_loopback(const tt_site *site);
@@ -68,7 +73,24 @@ tutti_status tt_site_parse(const char *endpoint, const char *source, tt_site *si
 tutti_status tt_address_parse(const char *endpoint, const char *source, tt_address *address,
                               tt_error *error);
 
-/* interfaces.c: this host's addresses that pass a TUTTI_SOCKET_IFNAME, which may be empty. The port
- * and the listener are left 0. */
-tutti_status tt_site_discover(const char *filter, tt_site *site, tt_error *error);
+/* ---- interfaces.c ---- */
+
+typedef struct tt_interface {
+    tt_address address;
+    bool chosen; /* it is usable, and passes the filter */
+} tt_interface;
+
+/* All of this host's addresses. */
+typedef struct tt_interfaces {
+    bool filtered; /* calls may come in only at the chosen ones */
+    size_t count;
+    tt_interface items[];
+} tt_interfaces;
+
+/* NULL if it is not there. */
+const tt_interface *tt_interfaces_find(const tt_interfaces *all, const tt_address *address);
+/* Makes a site of those that pass a TUTTI_SOCKET_IFNAME, which may be empty. Its port and listener
+ * are left 0. The caller frees `*interfaces`. */
+tutti_status tt_site_discover(const char *filter, tt_site *site, tt_interfaces **interfaces,
+                              tt_error *error);
 bool tt_filter_admits(const char *filter, const char *name);

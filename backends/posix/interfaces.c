@@ -7,6 +7,9 @@
 #include <ifaddrs.h>
 #include <net/if.h>
 
+/* After net/if.h, whose names it would declare again. */
+#include <linux/if_link.h>
+
 typedef enum reach { UNUSABLE, LOOPBACK, VIRTUAL, REAL } reach;
 
 typedef struct candidate {
@@ -33,15 +36,20 @@ bool tt_filter_admits(const char *filter, const char *name)
     return excludes;
 }
 
+static bool has_ip(const struct ifaddrs *entry)
+{
+    return entry->ifa_addr &&
+           (entry->ifa_addr->sa_family == AF_INET || entry->ifa_addr->sa_family == AF_INET6);
+}
+
 static reach reach_of(const struct ifaddrs *entry)
 {
     static const char virtual[] = "docker,podman,virbr,br-,lxc,lxd,cni,flannel,cilium,kube,tunl";
     const struct sockaddr *any = entry->ifa_addr;
-    if (!any || !(entry->ifa_flags & IFF_UP) || !(entry->ifa_flags & IFF_RUNNING))
+    if (!has_ip(entry) || !(entry->ifa_flags & IFF_UP) || !(entry->ifa_flags & IFF_RUNNING))
         return UNUSABLE;
-    if (any->sa_family != AF_INET &&
-        (any->sa_family != AF_INET6 ||
-         IN6_IS_ADDR_LINKLOCAL(&((const struct sockaddr_in6 *)any)->sin6_addr)))
+    if (any->sa_family == AF_INET6 &&
+        IN6_IS_ADDR_LINKLOCAL(&((const struct sockaddr_in6 *)any)->sin6_addr))
         return UNUSABLE;
     tt_address address = tt_address_of(any);
     if (tt_address_is_loopback(&address))
@@ -98,32 +106,83 @@ static void list(tt_site *site, candidate *all, size_t count, bool chosen)
     }
 }
 
-tutti_status tt_site_discover(const char *filter, tt_site *site, tt_error *error)
+/* Of more addresses than fit, the busiest interface's is the least likely to be a dead end. */
+static void include_busiest(tt_site *site, const struct ifaddrs *entries, const candidate *all,
+                            size_t count)
 {
-    struct ifaddrs *entries;
-    if (getifaddrs(&entries) != 0)
-        return tt_fail_errno(error, "cannot list the network interfaces");
-    candidate all[128];
+    const candidate *busiest = all;
+    uint32_t most = 0;
+    for (const struct ifaddrs *entry = entries; entry; entry = entry->ifa_next) {
+        const struct rtnl_link_stats *traffic = has_ip(entry) ? NULL : entry->ifa_data;
+        for (const candidate *c = all; traffic && c < all + count; c++) {
+            if (c->reach == all->reach && traffic->rx_packets > most &&
+                strcmp(c->name, entry->ifa_name) == 0) {
+                busiest = c;
+                most = traffic->rx_packets;
+            }
+        }
+    }
+    tt_site_include(site, &busiest->address);
+}
+
+const tt_interface *tt_interfaces_find(const tt_interfaces *all, const tt_address *address)
+{
+    const tt_interface *found = NULL;
+    for (const tt_interface *i = all->items; i < all->items + all->count; i++)
+        if (tt_address_equals(&i->address, address) && (!found || i->chosen))
+            found = i;
+    return found;
+}
+
+static tutti_status choose(const struct ifaddrs *entries, const char *filter, candidate *all,
+                           tt_site *site, tt_interfaces *interfaces, tt_error *error)
+{
     size_t count = 0;
     char usable[200] = "";
     for (const struct ifaddrs *entry = entries; entry; entry = entry->ifa_next) {
+        if (!has_ip(entry))
+            continue;
+        tt_interface *own = &interfaces->items[interfaces->count++];
+        *own = (tt_interface){tt_address_of(entry->ifa_addr), false};
         if (reach_of(entry) == UNUSABLE)
             continue;
         if (!tt_filter_admits(usable, entry->ifa_name))
             tt_append(usable, sizeof usable, "%s%s", *usable ? "," : "=", entry->ifa_name);
-        if (count < TT_LENGTH(all) && (!*filter || tt_filter_admits(filter, entry->ifa_name))) {
+        if (!*filter || tt_filter_admits(filter, entry->ifa_name)) {
             all[count] = describe(entry, all, count);
-            count++;
+            *own = (tt_interface){all[count++].address, true};
         }
     }
-    if (count > 0)
-        list(site, all, count, *filter);
-    freeifaddrs(entries);
     if (!*usable)
         return tt_fail(error, TUTTI_ERR_SYSTEM, "no network interface is up, not even loopback");
     if (count == 0)
         return tt_fail(error, TUTTI_ERR_ARGUMENT,
                        "TUTTI_SOCKET_IFNAME: \"%.100s\" leaves none of the usable interfaces (%s)",
                        filter, usable + 1);
+    list(site, all, count, *filter);
+    if (site->partial)
+        include_busiest(site, entries, all, count);
+    interfaces->filtered = *filter;
     return TUTTI_OK;
+}
+
+tutti_status tt_site_discover(const char *filter, tt_site *site, tt_interfaces **interfaces,
+                              tt_error *error)
+{
+    struct ifaddrs *entries;
+    if (getifaddrs(&entries) != 0)
+        return tt_fail_errno(error, "cannot list the network interfaces");
+    size_t count = 1;
+    for (const struct ifaddrs *entry = entries; entry; entry = entry->ifa_next)
+        count++;
+    candidate *all = calloc(count, sizeof *all);
+    *interfaces = calloc(1, sizeof **interfaces + count * sizeof(tt_interface));
+    tutti_status status = all && *interfaces
+                              ? choose(entries, filter, all, site, *interfaces, error)
+                              : tt_fail_memory(error);
+    if (status != TUTTI_OK)
+        free(*interfaces);
+    free(all);
+    freeifaddrs(entries);
+    return status;
 }

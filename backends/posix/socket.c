@@ -38,7 +38,7 @@ static int listen_at(const tt_address *address, uint16_t *port)
 static int listen_for(tt_site *site)
 {
     tt_addresses all = tt_site_addresses(site);
-    if (all.count == 1 && !site->everywhere)
+    if (all.count == 1 && !site->everywhere && !site->partial)
         return listen_at(all.items, &site->port);
     int listener = listen_at(&(tt_address){.version = 6, .port = site->port}, &site->port);
     return listener < 0 && errno == EAFNOSUPPORT
@@ -51,6 +51,20 @@ tutti_status tt_socket_listen(tt_site *site, int *listener, tt_error *error)
     if ((*listener = listen_for(site)) >= 0)
         return TUTTI_OK;
     return tt_fail_errno(error, "cannot listen on %s", tt_site_format(site).text);
+}
+
+/* Binding without listening keeps nobody else from the port. */
+bool tt_socket_is_vacant(const tt_site *site)
+{
+    tt_addresses all = tt_site_addresses(site);
+    tt_address address =
+        site->everywhere ? (tt_address){.version = 4, .port = site->port} : *all.items;
+    tt_socket_address bound;
+    socklen_t length = tt_address_for_socket(&address, &bound);
+    int probe = open_socket(&address);
+    bool is_vacant = probe >= 0 && bind(probe, &bound.any, length) == 0;
+    tt_descriptor_close(&probe);
+    return is_vacant;
 }
 
 /* Returns 0 for what is no port. */
@@ -106,7 +120,7 @@ int tt_socket_dial(const tt_address *address)
     return dialled;
 }
 
-/* A host refuses with a reset. A firewall does with ICMP, which stays in the error queue. */
+/* A host refuses with a reset. Most firewalls do with ICMP, which stays in the error queue. */
 int tt_socket_failure(int socket)
 {
     int failure = errno;

@@ -13,13 +13,16 @@ tutti_status tt_socket_listen(tt_site *site, int *listener, tt_error *error);
 tutti_status tt_socket_listen_in_range(tt_site *site, const char *range, int *listener,
                                        tt_error *error);
 
+/* Whether nothing on this host listens at the site's port. */
+bool tt_socket_is_vacant(const tt_site *site);
+
 /* Both return -1 and set errno on failure. A dialled socket turns writable once it has an outcome,
  * and until then refuses data with EAGAIN. */
 int tt_socket_accept(int listener);
 int tt_socket_dial(const tt_address *address);
 
-/* The errno of the call that just failed on a socket. ECONNREFUSED is then the word of the host
- * itself, and not of a firewall on the way. */
+/* The errno of the call that just failed on a socket. ECONNREFUSED then stands for a reset, and
+ * not for a firewall's ICMP. */
 int tt_socket_failure(int socket);
 
 /* The two ends of a connection. The version is 0 if it has none. */
@@ -30,6 +33,11 @@ tt_address tt_socket_far_end(int socket);
 bool tt_socket_is_of_this_user(int socket);
 /* The number of the process at the other end of a Unix socket, or 0 if it has none here. */
 int tt_socket_process(int socket);
+
+static inline bool tt_lacks_resources(int failure)
+{
+    return failure == EMFILE || failure == ENFILE || failure == ENOMEM || failure == ENOBUFS;
+}
 
 /* Whether the call that just failed is worth repeating later. */
 static inline bool tt_would_block(void)

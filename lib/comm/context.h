@@ -21,7 +21,9 @@ typedef struct tt_remote {
     int own_cores;               /* as its context's; 0 if it is on another machine */
     bool on_host, has_kernel;
     bool killed;                 /* under the lock */
+    _Atomic bool ended;          /* it is proved to have left the family, or been killed */
     _Atomic bool watched, heard; /* by this rank, which has had its answer */
+    _Atomic bool follows;        /* in some ring, so this rank tells all if it is killed */
 } tt_remote;
 
 typedef struct tt_context {

@@ -64,7 +64,10 @@ static void write_report(const tutti_comm *comm, uint32_t number, tt_note *note)
 static void keep_health(tutti_comm *comm, int rank, tt_health health)
 {
     pthread_mutex_lock(&comm->lock);
-    comm->members[rank].health = health;
+    if (health.delivery == TT_CALL_REFUSED && tt_comm_peer(comm, rank)->ended)
+        health.delivery = TT_PROCESS_GONE;
+    if (health.delivery != TT_CALL_REFUSED || !tt_health_is_dead(comm->members[rank].health))
+        comm->members[rank].health = health;
     pthread_mutex_unlock(&comm->lock);
     if (health.delivery != TT_ANSWERED || health.disagrees)
         tt_alarm_ring(&comm->context->alarm);

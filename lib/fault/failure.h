@@ -43,9 +43,16 @@ tutti_status tt_comm_check_deaths(const tutti_comm *comm, double now, tt_error *
 bool tt_comm_ask(tutti_comm *comm, int rank, double since);
 tt_health tt_comm_health(tutti_comm *comm, int rank);
 
+/* Enough to fail a call that needs it. */
 static inline bool tt_health_is_gone(tt_health health)
 {
     return health.time > 0 && health.delivery != TT_ANSWERED;
+}
+
+/* Enough to go on without a majority. */
+static inline bool tt_health_is_dead(tt_health health)
+{
+    return health.time > 0 && health.delivery > TT_CALL_REFUSED;
 }
 
 /* What has become of a rank, in words; `otherwise` if it is not known to be gone. */
@@ -53,5 +60,7 @@ static inline const char *tt_health_fate(tt_health health, const char *otherwise
 {
     if (!tt_health_is_gone(health))
         return otherwise;
+    if (health.delivery == TT_CALL_REFUSED)
+        return "died or exited (or a firewall resets calls to it)";
     return health.delivery == TT_MAILBOX_CLOSED ? "destroyed its communicator" : "died or exited";
 }

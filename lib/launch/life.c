@@ -110,7 +110,7 @@ tutti_status tt_comm_equip(tutti_comm *comm, tt_gather *gather, void *context, t
 {
     TT_TRY(tt_calls_open(comm, gather, context, error));
     TT_TRY(tt_record_join(comm, launched_rank(comm), error));
-    tt_deaths_watch_neighbour(comm);
+    tt_deaths_watch(comm);
     return TUTTI_OK;
 }
 

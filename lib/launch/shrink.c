@@ -81,20 +81,30 @@ static bool is_late(const session *s)
     return tt_now() > s->start + tt_comm_timeout(s->comm);
 }
 
+/* One that refuses calls is not waited for, but may live behind a firewall. */
+static standing judge(const session *s, const tt_view *view, tt_health health)
+{
+    if (tt_health_is_dead(health))
+        return DEAD;
+    bool refuses = tt_health_is_gone(health) && health.time > TT_MAX(view->heard, s->start);
+    if (refuses || view->unanswered * REMINDER_SECONDS > s->silence)
+        return SILENT;
+    if (view->heard == 0)
+        return AWAITED;
+    if (view->voter.attendance == TT_CALLING)
+        return PRESENT;
+    return view->voter.attendance == TT_WITHDRAWN || is_late(s) ? ABSENT : AWAITED;
+}
+
 /* Brings the rank's standing up to date. */
 static tt_view look(session *s, int rank)
 {
     pthread_mutex_lock(&s->comm->lock);
     tt_view view = s->vote->views[rank];
-    bool dead = tt_health_is_gone(s->comm->members[rank].health);
+    tt_health health = s->comm->members[rank].health;
     pthread_mutex_unlock(&s->comm->lock);
     s->highest = TT_MAX(s->highest, view.voter.promised);
-    s->delegates[rank].standing = dead                                                  ? DEAD
-                                  : view.unanswered * REMINDER_SECONDS > s->silence     ? SILENT
-                                  : !view.heard                                         ? AWAITED
-                                  : view.voter.attendance == TT_CALLING                 ? PRESENT
-                                  : view.voter.attendance == TT_WITHDRAWN || is_late(s) ? ABSENT
-                                                                                        : AWAITED;
+    s->delegates[rank].standing = judge(s, &view, health);
     return view;
 }
 
@@ -178,7 +188,7 @@ static bool must_lead(session *s)
         if (d->standing == SILENT || d->standing == ABSENT)
             continue;
         leads = false;
-        if (view.unanswered < 2 && (view.heard || tt_now() < d->first + REMINDER_SECONDS / 8))
+        if (view.unanswered < 2 && (view.heard > 0 || tt_now() < d->first + REMINDER_SECONDS / 8))
             break;
     }
     return leads;

@@ -69,7 +69,7 @@ void tt_vote_answer(tutti_comm *comm, tt_vote *vote, const tt_note *note, tt_not
 /* A last word is the answer to notes on any topic. */
 void tt_vote_hear(tutti_comm *comm, tt_vote *vote, int rank, const tt_note *note)
 {
-    tt_view view = {.heard = true, .answered = true};
+    tt_view view = {.heard = tt_now(), .answered = true};
     memcpy(&view.voter, note, sizeof view.voter);
     pthread_mutex_lock(&comm->lock);
     learn(&vote->own, view.voter.decided, view.voter.left_out);

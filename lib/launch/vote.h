@@ -15,8 +15,9 @@
  * decided, so living ranks never hold different children. A majority of the living would not do:
  * ranks may die after they have gone on.
  *
- * Dead means that the rank's mailbox is gone, which is for good. A rank that went on without some
- * that may live therefore leaves the decision behind when it closes its own. */
+ * Dead means that the rank's mailbox is proved to be gone, which is for good. A refused call is no
+ * proof. A rank that went on without some that may live leaves the decision behind when it closes
+ * its own mailbox. */
 #pragma once
 
 #include "comm/comm.h"
@@ -63,8 +64,9 @@ typedef struct tt_motion {
 /* What is known of another rank. */
 typedef struct tt_view {
     tt_voter voter;
-    bool heard, answered; /* ever, and since the last note */
-    int unanswered;       /* reminders in a row */
+    double heard;   /* when it last answered, or 0 */
+    bool answered;  /* since the last note */
+    int unanswered; /* reminders in a row */
 } tt_view;
 
 /* One rank's part, under its communicator's lock. */

@@ -59,6 +59,8 @@ typedef struct tt_contact {
 
 typedef enum tt_delivery {
     TT_ANSWERED,
+    TT_CALL_REFUSED, /* by its host, because the process has ended, or by a firewall */
+    /* These are proved, and for good. */
     TT_MAILBOX_CLOSED,
     TT_PROCESS_GONE,
     TT_PROCESS_KILLED, /* a watched rank neither closed its mailbox nor called exit */
@@ -76,11 +78,17 @@ typedef struct tt_mailbox tt_mailbox;
 /* This process's, which serves all its mailboxes and lines. */
 tutti_status tt_contact_own(tt_contact *contact, tt_error *error);
 
+typedef enum tt_distance { TT_SAME_PROCESS, TT_SAME_HOST, TT_OTHER_HOST } tt_distance;
+
+/* The end of a process on another host can be proved only by watching it. */
+tt_distance tt_contact_distance(const tt_contact *from, const tt_contact *to);
+
 tutti_status tt_mailbox_open(tt_mailbox **mailbox, tt_secret secret, int rank,
                              const tt_mail_handler *handler, void *context, tt_error *error);
 /* Does not block. */
 void tt_mailbox_post(tt_mailbox *mailbox, int rank, const tt_contact *contact, const tt_note *note);
-/* The same, but after the answer the connection stays open, so the rank's end is heard at once. */
+/* The same, but after the answer a connection stays open, so the rank's end is heard at once. All
+ * watches of one process share it. */
 void tt_mailbox_watch(tt_mailbox *mailbox, int rank, const tt_contact *contact,
                       const tt_note *note);
 /* Waits, until the deadline at most, for all posted notes to be out of this process. Says whether

@@ -50,6 +50,7 @@ episode episode_draw(uint64_t seed, bool may_cut)
     uint64_t twist = e.patient ? tt_draw(&random, 6) : 2;
     e.polls = twist == 0;
     e.faults[0].kind = twist == 1 ? MISMATCH : e.faults[0].kind;
+    e.resets = e.has_cut && tt_draw(&random, 2);
     return e;
 }
 
@@ -61,5 +62,5 @@ void episode_describe(const episode *e, char *text, size_t capacity)
     for (const fault *f = e->faults; f < e->faults + e->nfaults; f++)
         tt_append(text, capacity, " %s %d after %.1f ms%s,", fault_names[f->kind], f->rank,
                   1e3 * f->delay, f->hits_shrink ? " of shrinking" : "");
-    tt_append(text, capacity, " outages of %.2f s", e->outage);
+    tt_append(text, capacity, " outages of %.2f s%s", e->outage, e->resets ? ", with resets" : "");
 }

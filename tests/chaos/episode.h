@@ -22,6 +22,7 @@ typedef struct episode {
     fault faults[MAX_FAULTS];
     double outage; /* how long stops and cuts last */
     bool hits_init, nonblocking, has_cut;
+    bool resets;  /* its cuts are firewalls that answer with resets */
     bool polls;   /* the ranks make no call until tutti_comm_query reports a failure */
     bool patient; /* no fault needs the timeout, which is then longer than the job may take */
 } episode;

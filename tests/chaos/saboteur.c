@@ -29,7 +29,7 @@ static void strike(stage *s, const fault *f, unsigned *cut_hosts)
     if (f->kind == KILL || f->kind == STOP)
         TT_CHECK(kill(tt_process_of(f->rank), f->kind == KILL ? SIGKILL : SIGSTOP) == 0);
     else if (f->kind == CUT && !(*cut_hosts >> host & 1))
-        TT_CHECK(tt_hosts_do("cut %d", host));
+        TT_CHECK(tt_hosts_do("%s %d", s->plan.resets ? "reset" : "cut", host));
     *cut_hosts |= (unsigned)(f->kind == CUT) << host;
     if (f->kind == ABORT)
         s->ranks[f->rank].must_abort = true;

@@ -4,6 +4,8 @@
 #include "support/hosts.h"
 
 #include <criterion/criterion.h>
+#include <signal.h>
+#include <unistd.h>
 
 /* It bounds init too, so it must leave a loaded machine time for that. */
 #define SHORT_TIMEOUT 2.0
@@ -47,6 +49,78 @@ Test(cuts, the_timeout_names_the_other_side_and_only_the_majority_goes_on)
 {
     TT_NEED_HOSTS(3);
     TT_RUN(split_the_job, .nranks = 6, .timeout = SHORT_TIMEOUT);
+}
+
+typedef struct wall {
+    const char *command;
+    uint64_t majority;
+} wall;
+
+static void shrink_behind_a_wall(tt_rank *self)
+{
+    const wall *w = self->job->argument;
+    tt_check_allreduce(self->comm, 1000);
+    tt_meet(self);
+    if (self->rank == 0)
+        TT_CHECK(tt_hosts_do("%s", w->command));
+    tt_meet(self);
+    TT_CHECK(tt_reduce_until_failure(self->comm) != TUTTI_OK);
+    if (w->majority >> self->rank & 1)
+        tt_shrink_to(self, w->majority);
+    else
+        TT_FAILS(tutti_comm_shrink(self->comm, &(tutti_comm *){0}), TUTTI_ERR_TIMEOUT,
+                 "no majority");
+    tt_meet(self);
+}
+
+Test(resets, of_a_firewall_leave_only_the_majority_to_go_on)
+{
+    TT_NEED_HOSTS(3);
+    TT_RUN(shrink_behind_a_wall, .nranks = 6, .timeout = SHORT_TIMEOUT,
+           .argument = &(wall){"reset 0", 0x3c});
+}
+
+Test(resets, between_two_halves_let_neither_go_on)
+{
+    TT_NEED_HOSTS(2);
+    TT_RUN(shrink_behind_a_wall, .nranks = 4, .timeout = SHORT_TIMEOUT,
+           .argument = &(wall){"reset 1", 0});
+}
+
+Test(resets, within_one_host_prove_nothing_either)
+{
+    TT_NEED_HOSTS(1);
+    const wall w = {"run 0 'nft \"add table inet wall; "
+                    "add chain inet wall in { type filter hook input priority 0; }; "
+                    "add rule inet wall in tcp flags & rst == 0 reject with tcp reset\"'",
+                    0};
+    TT_RUN(shrink_behind_a_wall, .nranks = 2, .transport = "tcp", .timeout = SHORT_TIMEOUT,
+           .argument = &w);
+}
+
+/* No survivor is the neighbour of ranks 3 and 4, or on their host. */
+static void outlive_the_majority(tt_rank *self)
+{
+    tt_check_allreduce(self->comm, 1000);
+    tt_meet(self);
+    if (self->rank == 4) {
+        TT_OK(tutti_comm_destroy(self->comm));
+        _exit(0);
+    }
+    if (self->rank == 3)
+        exit(0);
+    if (self->rank >= 2)
+        raise(SIGKILL);
+    double start = tt_seconds();
+    TT_CHECK(tt_reduce_until_failure(self->comm) == TUTTI_ERR_PEER);
+    tt_shrink_to(self, 0x3);
+    TT_CHECK(tt_seconds() - start < TT_PROMPT_SECONDS);
+}
+
+Test(resets, of_hosts_whose_ranks_were_seen_to_end_let_a_minority_go_on)
+{
+    TT_NEED_HOSTS(3);
+    TT_RUN(outlive_the_majority, .nranks = 6, .victims = 0x3c);
 }
 
 static void ride_it_out(tt_rank *self)

@@ -1,4 +1,5 @@
-tutti_test(network SOURCES observe.c cluster_test.c containers_test.c interfaces_test.c
+tutti_test(network SOURCES observe.c cluster_test.c containers_test.c descriptors_test.c
+                           interfaces_test.c
                            jobs_test.c links_test.c secrets_test.c users_test.c
            LIBRARIES tutti_test_ranks tutti)
 target_include_directories(test_network PRIVATE ${PROJECT_SOURCE_DIR}/backends)

@@ -72,6 +72,80 @@ Test(interfaces, ipv6_alone_will_do)
     TT_RUN(meet_at_the_endpoint, .nranks = 4, .unjoined = true, .argument = "[fd00::1]:29500");
 }
 
+/* More than a contact holds, before eth1. `subnet` is a format for the interface's number. */
+static void add_dead_ends(const char *subnet, const char *host)
+{
+    TT_HOSTS("run all 'for i in $(seq 10 29); do echo link add dead$i type veth peer name end$i; "
+             "echo link set dead$i addrgenmode none up; echo link set end$i addrgenmode none up; "
+             "echo address add %s%s dev dead$i; done | ip -batch -'",
+             subnet, host);
+    TT_HOSTS("network 1 9000 0");
+    TT_HOSTS("run all 'ip link delete eth0'");
+}
+
+static void meet_and_reach_all(tt_rank *self)
+{
+    if (self->rank % 3 == 1)
+        setenv("TUTTI_SOCKET_IFNAME", "^lo", 1);
+    double start = tt_seconds();
+    meet_at_the_endpoint(self);
+    for (int from = 0; from < self->nranks; from++)
+        for (int to = 0; to < from; to++)
+            tt_pass(self, from, to, 100);
+    char text[4000];
+    TT_OK(tutti_comm_dump(self->comm, text, sizeof text));
+    TT_CHECKF(!strstr(text, "not answer") && !strstr(text, "died"), "%s", text);
+    TT_CHECK(tt_seconds() - start < TT_PROMPT_SECONDS);
+    tt_meet(self);
+}
+
+static void get_around_ipv6_dead_ends(const char *host)
+{
+    if (!tt_hosts_do("run 0 'ip address add fd00::1/64 dev eth0 nodad'"))
+        cr_skip_test("this kernel has no IPv6");
+    add_dead_ends("fd$i::", host);
+    TT_HOSTS("run all 'ip -4 address flush dev eth1; "
+             "ip address add fd01::$((HOST + 1))/64 dev eth1 nodad'");
+    TT_RUN(meet_and_reach_all, .nranks = 6, .unjoined = true, .argument = "[fd01::1]:29500");
+    /* An id holds the interface that has had traffic. */
+    TT_RUN(work_then_lose_a_rank, .nranks = 6, .unjoined = true, .victims = 1 << 1);
+}
+
+Test(interfaces, any_number_of_ipv6_dead_ends_do_no_harm)
+{
+    TT_NEED_HOSTS(3);
+    get_around_ipv6_dead_ends("$((HOST + 1))/64 nodad");
+}
+
+Test(interfaces, nor_do_they_if_they_are_equal_on_all_hosts)
+{
+    TT_NEED_HOSTS(3);
+    get_around_ipv6_dead_ends("1/64 nodad");
+}
+
+Test(interfaces, nor_those_of_ipv4)
+{
+    TT_NEED_HOSTS(3);
+    add_dead_ends("172.$i.0.", "$((HOST / 2 + 1))/16");
+    TT_RUN(meet_and_reach_all, .nranks = 6, .unjoined = true, .argument = "10.0.1.1:29500");
+}
+
+static void call_a_loopback_id(tt_rank *self)
+{
+    setenv("TUTTI_SOCKET_IFNAME", self->rank == 0 ? "=lo" : "", 1);
+    tutti_id id = tt_share_new_id(self);
+    if (self->rank == 1)
+        TT_FAILS(tutti_comm_init(&self->comm, &id, 2, 1, &self->config), TUTTI_ERR_ARGUMENT,
+                 "only a loopback address", "TUTTI_SOCKET_IFNAME");
+    tt_meet(self);
+}
+
+Test(interfaces, an_id_of_loopback_alone_says_so_on_another_host)
+{
+    TT_NEED_HOSTS(2);
+    TT_RUN(call_a_loopback_id, .nranks = 2, .unjoined = true);
+}
+
 static void meet_by_name(tt_rank *self)
 {
     /* As on Debian, the host knows its own name as a loopback address. */

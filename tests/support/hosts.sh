@@ -6,6 +6,7 @@
 #   network K MTU RATE...    a switch and a cable to each host. Host H gets ethK, with the address
 #                            10.0.K.(H+1). The hosts take the rates in turn: Mb/s each way, or 0
 #   cut H, mend H            nftables drops all that host H exchanges with the others, or stops
+#   reset H                  a cut in which host H's firewall answers TCP with resets, both ways
 #   run H COMMAND...         runs a shell command in host H, or in each if H is "all"
 set -eu
 PATH=$PATH:/usr/sbin:/sbin
@@ -55,6 +56,16 @@ cut() {
 table inet cut {
   chain input { type filter hook input priority 0; iifname != "lo" drop; }
   chain output { type filter hook output priority 0; oifname != "lo" drop; }
+}
+END
+}
+
+reset() {
+  ip netns exec "host$1" nft -f - <<'END'
+table inet cut {
+  chain wall { tcp flags & rst == 0 reject with tcp reset; }
+  chain input { type filter hook input priority 0; iifname != "lo" jump wall; }
+  chain output { type filter hook output priority 0; oifname != "lo" jump wall; }
 }
 END
 }
