@@ -33,6 +33,12 @@ private:
     {
         into->link_list_ = route;
     }
+#if SIMGRID_VERSION < 33200
+    void get_graph(const s_xbt_graph_t *, std::map<std::string, xbt_node_t, std::less<>> *,
+                   std::map<std::string, xbt_edge_t, std::less<>> *) override
+    {
+    }
+#endif
 };
 
 struct Reminder {

@@ -5,6 +5,7 @@
 
 #include <dlfcn.h>
 #include <pmix.h>
+#include <stdio.h>
 #include <stdatomic.h>
 #include <unistd.h>
 

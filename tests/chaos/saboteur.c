@@ -85,6 +85,7 @@ void saboteur_run(stage *s)
     s->calm = true;
     tt_sleep(silenced ? e->outage : 0);
     heal(s, cut_hosts);
+    s->healed = true;
     unsigned steps[MAX_RANKS] = {0}, generations[MAX_RANKS] = {0};
     while (!has_settled(s, steps, generations))
         tt_sleep(5e-3);

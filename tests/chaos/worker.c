@@ -154,10 +154,17 @@ static bool shrink(worker *w)
     tt_doing("shrinking generation %u after: %s", w->state->generation, tutti_last_error(NULL));
     s->shrinks++;
     s->shrinking++;
-    while ((status = tutti_comm_shrink(w->now.comm, &child)) == TUTTI_ERR_ABORTED ||
-           (status == TUTTI_ERR_TIMEOUT && !s->plan.patient))
+    bool lacks_proof;
+    do {
+        /* A death behind a firewall that resets may never be proved. */
+        lacks_proof = s->plan.resets && s->killed && s->healed;
+        status = tutti_comm_shrink(w->now.comm, &child);
         w->withdrew |= status == TUTTI_ERR_ABORTED;
+    } while (status == TUTTI_ERR_ABORTED ||
+             (status == TUTTI_ERR_TIMEOUT && !s->plan.patient && !lacks_proof));
     s->shrinking--;
+    if (status == TUTTI_ERR_TIMEOUT && lacks_proof)
+        return false;
     if (status != TUTTI_OK) {
         TT_FAILS(status, TUTTI_ERR_PEER, "gone on without");
         TT_CHECKF(!s->plan.patient || w->withdrew || s->over, "a sound rank was left out");

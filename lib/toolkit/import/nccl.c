@@ -1,7 +1,7 @@
 /* NCCL's and RCCL's topology XML: a full dump, or a cloud's hint that has only the PCIe tree. */
 #include "toolkit/import/sketch.h"
 
-#include <expat.h>
+#include "toolkit/text/xml.h"
 #include <limits.h>
 #include <string.h>
 
@@ -47,7 +47,7 @@ typedef struct parser {
     tt_sketch sketch;
 } parser;
 
-#define refuse(p, ...) tt_refuse((p)->import, XML_GetCurrentLineNumber((p)->xml), __VA_ARGS__)
+#define refuse(p, ...) tt_refuse((p)->import, tt_xml_line((p)->xml), __VA_ARGS__)
 
 static const char *attribute(const char **attributes, const char *name)
 {
@@ -126,7 +126,7 @@ static tutti_status read_link(parser *p, const char **attributes, int from)
 
 static tutti_status add_item(parser *p, element tag, const char **attributes)
 {
-    item new = {tag, p->open[p->depth].item, XML_GetCurrentLineNumber(p->xml), .order = LONG_MAX};
+    item new = {tag, p->open[p->depth].item, tt_xml_line(p->xml), .order = LONG_MAX};
     double index = 0;
     if (tag == PCI)
         TT_TRY(read_pci(p, attributes, &new));

@@ -3,7 +3,7 @@
 
 #include "ports/transport.h"
 
-#include <expat.h>
+#include "toolkit/text/xml.h"
 #include <string.h>
 
 enum { MAX_BLOCKS = 1 << 12 };
@@ -36,7 +36,7 @@ typedef struct parser {
 } parser;
 
 #define refuse(p, ...)                                                                             \
-    tt_script_fail((p)->script, (p)->error, XML_GetCurrentLineNumber((p)->xml), __VA_ARGS__)
+    tt_script_fail((p)->script, (p)->error, tt_xml_line((p)->xml), __VA_ARGS__)
 
 static const char *find(const parser *p, const char *name)
 {
@@ -213,7 +213,7 @@ static tutti_status read_step(parser *p)
         script->passages[p->rank][in_place].end += p->serves[in_place];
     tt_script_step step = {.nsources = (uint32_t)strlen(kind->sources),
                            .lane = (uint32_t)(p->open - p->blocks),
-                           .line = (uint32_t)XML_GetCurrentLineNumber(p->xml)};
+                           .line = (uint32_t)tt_xml_line(p->xml)};
     return tt_script_add_step(script, step, p->error);
 }
 
