@@ -4,6 +4,7 @@
 #include "fault/hold.h"
 #include "launch/life.h"
 
+#include <math.h>
 #include <string.h>
 
 tutti_status tt_check_rank(const char *role, int rank, int nranks, tt_error *error)
@@ -181,6 +182,26 @@ tutti_status tutti_comm_dump(tutti_comm *comm, char *text, size_t capacity)
     tutti_status status = tt_dump(comm, text, capacity, &tt_this_caller()->error);
     comm->visitors--;
     return status;
+}
+
+tutti_status tutti_comm_set_timeout(tutti_comm *comm, double seconds)
+{
+    TT_TRY(tt_check_handle(comm, "tutti_comm_set_timeout"));
+    if (!(seconds > 0 && isfinite(seconds)))
+        return tt_caller_fail(TUTTI_ERR_ARGUMENT,
+                              "tutti_comm_set_timeout: %g is not a positive number of seconds",
+                              seconds);
+    comm->timeout = seconds;
+    tt_alarm_ring(&comm->context->alarm);
+    return TUTTI_OK;
+}
+
+tutti_status tutti_comm_set_interrupt(tutti_comm *comm, tutti_interrupt *interrupt, void *context)
+{
+    TT_TRY(tt_check_handle(comm, "tutti_comm_set_interrupt"));
+    comm->interrupt = interrupt;
+    comm->interrupt_context = context;
+    return TUTTI_OK;
 }
 
 /* A split's child that has no rank yet is stuck in its parent's allgather, so that must end too. */

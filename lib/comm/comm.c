@@ -13,6 +13,7 @@ tutti_comm *tt_comm_new(tt_context *context)
     comm->killed = -1;
     comm->forks = tt_forks;
     comm->log_level = context->settings.log_level;
+    comm->timeout = context->settings.timeout;
     comm->claims.registry = &context->registry;
     comm->explanation = "";
     comm->references = 1;

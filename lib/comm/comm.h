@@ -55,6 +55,9 @@ struct tutti_comm {
     uint64_t generation;
     unsigned forks; /* tt_forks when it was made */
     tt_log_level log_level;
+    _Atomic double timeout;
+    tutti_interrupt *interrupt; /* or NULL */
+    void *interrupt_context;
     bool recorded;     /* under TUTTI_RECORD */
     tt_device *device; /* has the user's buffers; it may be the context's host */
     tt_links *links;
@@ -136,7 +139,7 @@ static inline bool tt_comm_is_on_host(const tutti_comm *comm)
 
 static inline double tt_comm_timeout(const tutti_comm *comm)
 {
-    return comm->context->settings.timeout;
+    return comm->timeout;
 }
 
 /* How a caller waits. Other ranks, or a driver's threads, may need its core. */

@@ -184,6 +184,17 @@ static void note_stall(const look *l, int awaited)
     pthread_mutex_unlock(&l->comm->lock);
 }
 
+static void ask_interrupt(const look *l)
+{
+    tutti_comm *comm = l->comm;
+    if (!comm->interrupt || !comm->interrupt(comm->interrupt_context))
+        return;
+    tt_error error;
+    tt_error_set(&error, TUTTI_ERR_ABORTED, "rank %d was interrupted in %s", comm->rank,
+                 describe(l).text);
+    tt_comm_fail(comm, &error);
+}
+
 /* The cause of a long stall may lie with a rank that this one does not wait for. It may have been
  * killed, or have made another call while both wait for a third. */
 static void look_further(const look *l)
@@ -237,6 +248,8 @@ double tt_watch_stall(tutti_comm *comm, tt_watch *watch, const tt_stall *stall, 
     if (now < watch->since + FIRST_QUESTION_SECONDS)
         return TT_MIN(next, watch->since + FIRST_QUESTION_SECONDS);
     note_stall(&l, awaited);
+    if (!stall->patient)
+        ask_interrupt(&l);
     /* One at a time, so that many stalled ranks raise no storm. */
     for (unsigned i = 0; i < stall->count; i++)
         if (tt_comm_ask(comm, stall->awaited[i].rank, now - QUESTION_SECONDS))

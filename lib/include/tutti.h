@@ -168,6 +168,17 @@ TUTTI_API tutti_status tutti_comm_dump(tutti_comm *comm, char *text, size_t capa
 /* Ends running and later calls with an error, on all ranks. Works from any thread. */
 TUTTI_API tutti_status tutti_comm_abort(tutti_comm *comm);
 
+/* Changes this rank's timeout, also for calls that are running. Children that are made later
+ * inherit it. Works from any thread. */
+TUTTI_API tutti_status tutti_comm_set_timeout(tutti_comm *comm, double seconds);
+
+/* While a call is stalled, the thread that runs it asks `interrupt` at least four times a second.
+ * Any answer but 0 fails the communicator with TUTTI_ERR_ABORTED. It must not call Tutti. NULL
+ * removes it. Set it while the communicator is idle. */
+typedef int tutti_interrupt(void *context);
+TUTTI_API tutti_status tutti_comm_set_interrupt(tutti_comm *comm, tutti_interrupt *interrupt,
+                                                void *context);
+
 /* Frees the communicator and its tutti_mem_alloc memory. It waits for the calls that this rank has
  * queued in streams, and for nothing else. It aborts an init that is not over. Requests that are
  * left fail, and are still to be freed by a wait or a cancel. If a call in a device's stream fails

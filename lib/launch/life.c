@@ -165,6 +165,7 @@ tutti_status tt_child_open(tutti_comm **child, const tutti_comm *parent, tt_chil
     _Static_assert(sizeof name == 16, "it has no padding to sign");
     if (!(*child = tt_comm_new(parent->context)))
         return tt_fail_memory(error);
+    (*child)->timeout = tt_comm_timeout(parent);
     tt_secret key = tt_sign(parent->key, &name, sizeof name);
     (*child)->generation = afresh ? (uint64_t)tt_secret_for(key, "generation") : parent->generation;
     tutti_status status = tt_comm_listen(*child, key, error);

@@ -1,4 +1,4 @@
-# The package finds an installed Tutti, with its bin, lib and share, in its folder `_prefix`.
+# The package finds an installed Tutti, with its bin, include, lib and share, in its folder `_prefix`.
 add_custom_target(tutti_python)
 add_dependencies(tutti_python tutti)
 if(TARGET tutti_cli)
@@ -18,6 +18,7 @@ if(NOT SKBUILD)
   foreach(name bin lib share)
     file(CREATE_LINK ${PROJECT_BINARY_DIR}/${name} ${package}/_prefix/${name} SYMBOLIC)
   endforeach()
+  file(CREATE_LINK ${PROJECT_SOURCE_DIR}/lib/include ${package}/_prefix/include SYMBOLIC)
   return()
 endif()
 
@@ -25,6 +26,7 @@ endif()
 set(prefix tutti_ccl/_prefix)
 install(PROGRAMS $<TARGET_FILE:tutti> DESTINATION ${prefix}/lib RENAME libtutti.so.0
         COMPONENT python)
+install(FILES ${PROJECT_SOURCE_DIR}/lib/include/tutti.h DESTINATION ${prefix}/include COMPONENT python)
 set_target_properties(tutti_toolkit_module PROPERTIES BUILD_WITH_INSTALL_RPATH ON)
 install(PROGRAMS $<TARGET_FILE:tutti_toolkit_module> DESTINATION ${prefix}/lib/tutti COMPONENT python)
 install(DIRECTORY ${PROJECT_BINARY_DIR}/share/tutti DESTINATION ${prefix}/share COMPONENT python)

@@ -444,6 +444,18 @@ CUresult cuEventSynchronize(CUevent hEvent)
     return context->trapped ? CUDA_ERROR_LAUNCH_FAILED : CUDA_SUCCESS;
 }
 
+static CUresult query_event(CUevent event)
+{
+    REQUIRE(!event->capture_id, CAPTURED_EVENT);
+    REQUIRE(!event->context->trapped, LAUNCH_FAILED);
+    return event->latest && !event->latest->reached ? CUDA_ERROR_NOT_READY : CUDA_SUCCESS;
+}
+
+CUresult cuEventQuery(CUevent hEvent)
+{
+    return LOCKED(query_event(hEvent));
+}
+
 static CUresult begin_capture(CUstream stream, CUstreamCaptureMode mode)
 {
     static cuuint64_t captures;
@@ -483,6 +495,11 @@ CUresult cuStreamGetCaptureInfo_v2(CUstream stream, CUstreamCaptureStatus *statu
 {
     REQUIRE(!dependencies && !count, NOT_SUPPORTED);
     return LOCKED(describe_capture(stream, status, id, graph));
+}
+
+CUresult cuStreamIsCapturing(CUstream hStream, CUstreamCaptureStatus *captureStatus)
+{
+    return LOCKED(describe_capture(hStream, captureStatus, &(cuuint64_t){0}, NULL));
 }
 
 static CUresult end_capture(CUstream stream, CUgraph *made)

@@ -1,11 +1,9 @@
 """The CUDA path, on the stand-in driver. PyTorch's CPU build has no CUDA streams or tensors, so
-look-alikes made with that driver take their place. They cannot stage a tensor or make a future."""
+c10_cuda.cpp supplies them. They have no kernels, and so cannot stage a tensor."""
 
 import ctypes
-import queue
-import threading
+import os
 import time
-from contextlib import contextmanager
 from ctypes import byref, c_size_t, c_void_p
 from datetime import timedelta
 
@@ -13,14 +11,16 @@ import pytest
 import torch
 import torch.distributed as dist
 import tutti_ccl.torch
-from tutti_ccl.torch import _watchdog
 
-DRIVER = ctypes.CDLL("libcuda.so.1")
+DRIVER, C10 = ctypes.CDLL("libcuda.so.1", os.RTLD_GLOBAL), ctypes.PyDLL("libc10_cuda.so")
+C10.wrap.restype, C10.current_stream.restype = ctypes.py_object, c_void_p
 COUNT = 100_000  # more than a queue holds, so a send must wait for its receive
+BYTES, NOT_READY = c_size_t(4 * COUNT), 600
 
 
 def cu(name, *arguments):
-    assert DRIVER[f"cu{name}"](*arguments) == 0, name
+    if status := DRIVER[f"cu{name}"](*arguments):
+        raise torch.AcceleratorError(f"cu{name} returned {status}")
 
 
 def made_by(name, *arguments):
@@ -29,105 +29,66 @@ def made_by(name, *arguments):
     return made
 
 
-class Event:
-    def __init__(self, stream):
-        self.handle = made_by("EventCreate", 2)
-        cu("EventRecordWithFlags", self.handle, stream.handle, 0)
-        self.waiter, self.over = None, threading.Event()
-
-    def synchronize(self):
-        cu("EventSynchronize", self.handle)
-
-    def wait_aside(self):
-        cu("CtxPushCurrent_v2", context)
-        self.synchronize()
-        self.over.set()
-
-    def query(self):
-        if not self.waiter:
-            self.waiter = threading.Thread(target=self.wait_aside, daemon=True)
-            self.waiter.start()
-        return self.over.wait(0.05)
+def full(value):
+    memory, host = made_by("MemAlloc_v2", BYTES), torch.full([COUNT], float(value))
+    cu("MemcpyAsync", memory, c_void_p(host.data_ptr()), BYTES, stream)
+    cu("StreamSynchronize", stream)
+    return C10.wrap(memory, COUNT)
 
 
-class Stream:
-    def __init__(self, device=None):
-        self.handle = made_by("StreamCreate", 1)
-        self.cuda_stream = self.handle.value
-
-    def record_event(self):
-        return Event(self)
-
-    def wait_event(self, event):
-        cu("StreamWaitEvent", self.handle, event.handle, 0)
-
-    def wait_stream(self, other):
-        self.wait_event(Event(other))
+def values(tensor):
+    host = torch.empty(COUNT)
+    cu("MemcpyAsync", c_void_p(host.data_ptr()), c_void_p(tensor.data_ptr()), BYTES, stream)
+    cu("StreamSynchronize", stream)
+    return host.unique().tolist()
 
 
-class OnGpu(torch.Tensor):
-    """Its elements lie in the GPU's memory. Those of the tensor itself are only for copying."""
-
-    is_cuda, is_cpu = True, False
-
-    @classmethod
-    def full(cls, value):
-        made = torch.full([COUNT], float(value)).as_subclass(cls)
-        made.memory, made.streams = made_by("MemAlloc_v2", c_size_t(made.nbytes)), []
-        made.transfer(made.memory, c_void_p(torch.Tensor.data_ptr(made)))
-        return made
-
-    def transfer(self, target, source):
-        cu("MemcpyAsync", target, source, c_size_t(self.nbytes), streams[-1].handle)
-
-    def values(self):
-        host = torch.empty(COUNT)
-        self.transfer(c_void_p(host.data_ptr()), self.memory)
-        Event(streams[-1]).synchronize()
-        return host.unique().tolist()
-
-    def data_ptr(self):
-        return self.memory.value
-
-    def record_stream(self, stream):
-        self.streams.append(stream)
-
-
-@contextmanager
-def in_stream(stream):
-    streams.append(stream)
-    try:
-        yield
-    finally:
-        streams.pop()
+def is_held():
+    return DRIVER.cuStreamQuery(stream) == NOT_READY
 
 
 dist.init_process_group("tutti", timeout=timedelta(seconds=30))
 other, rank = dist.new_group(timeout=timedelta(seconds=30)), dist.get_rank()
 cu("Init", 0)
-context = made_by("DevicePrimaryCtxRetain", rank)
-cu("CtxPushCurrent_v2", context)
-streams, OnGpu.device = [Stream()], torch.device("cuda", rank)
-torch.cuda.Stream, torch.cuda.stream = Stream, in_stream
-torch.cuda.current_stream = lambda device: streams[-1]
+cu("CtxPushCurrent_v2", made_by("DevicePrimaryCtxRetain", rank))
+C10.install(rank)
+stream = c_void_p(C10.current_stream())
 
-x = OnGpu.full(rank + 1)
+x = full(rank + 1)
 dist.all_reduce(x)
 dist.all_reduce(x, group=other)
-assert x.values() == [6] and x.streams == streams * 2
+assert values(x) == [6] and C10.was_last_used_in(stream)
 
 # Rank 0's current stream is held up. The second call must start after it, and end before the copy.
 time.sleep(0.2 * rank)
 dist.all_reduce(x)
 work = dist.all_reduce(x, group=other, async_op=True)
 work.wait()
-assert x.values() == [24] and x.streams[-1] is not streams[0]
+assert values(x) == [24] and not C10.was_last_used_in(stream)
+doubled = (
+    dist.all_reduce(x, async_op=True).get_future().then(lambda f: dist.all_reduce(f.value()[0]))
+)
+doubled.wait()
+dist.barrier()
+assert values(x) == [96]
 
-x, inbox = OnGpu.full(rank + 7), OnGpu.full(0)
+# Nothing that follows a capture may touch its events.
+cu("StreamBeginCapture_v2", stream, 0)
+dist.all_reduce(x)
+work = dist.all_reduce(x, async_op=True)
+work.wait()
+cu("StreamEndCapture", stream, byref(graph := c_void_p()))
+replay = made_by("GraphInstantiateWithFlags", graph, c_size_t(0))
+for _ in range(2):
+    cu("GraphLaunch", replay, stream)
+assert work.wait(timedelta(seconds=1)) and values(x) == [96 * 16]
+dist.barrier()
+
+x, inbox = full(rank + 7), full(0)
 exchange = [dist.P2POp(dist.irecv, inbox, 1 - rank), dist.P2POp(dist.isend, x, 1 - rank)]
 for work in dist.batch_isend_irecv(exchange):
     work.wait()
-assert inbox.values() == [8 - rank]
+assert values(inbox) == [8 - rank]
 
 # A lone receive does not hold up the group's collectives.
 if rank == 0:
@@ -135,19 +96,19 @@ if rank == 0:
     work = dist.irecv(inbox, 1)
     dist.all_reduce(x)
     work.wait()
-    assert inbox.values() == [15]
+    assert values(inbox) == [15]
 else:
     dist.send(x, 0)
     dist.all_reduce(x)
     dist.send(x, 0)
-x.values()
+values(x)
 dist.barrier()
 
 
 def fail_a_call(group):
     """Rank 1's call is in its stream when rank 0 aborts. Returns its handle."""
     dist.all_reduce(x, group=group)
-    x.values()
+    values(x)
     work = dist.all_reduce(x, group=group, async_op=True) if rank == 1 else None
     dist.barrier()
     if rank == 0:
@@ -156,28 +117,38 @@ def fail_a_call(group):
 
 
 # A wait with a timeout raises at once, and the stream stays held until the group is destroyed.
-ended = queue.SimpleQueue()
-_watchdog.GRACE, _watchdog._end_process = 60, ended.put
+native = tutti_ccl.torch._native()
 if work := fail_a_call(other):
     with pytest.raises(tutti_ccl.PeerError, match="rank 0 aborted"):
         work.wait(timedelta(seconds=20))
-    step, _watchdog.GRACE = Event(streams[-1]), 0
-    time.sleep(3 * _watchdog.PERIOD)
-    assert not step.query() and ended.empty()
+    native.set_grace(0.01)
+    time.sleep(0.5)
+    assert is_held()
     dist.destroy_process_group(other)
-    step.synchronize()
+    values(x)
+native.set_grace(60)
 dist.barrier()
 
-# A program that meets no error is ended, and even destroying the group does not let it go on.
+# Destroying a group does not let a program go on that has met no error.
 unheard = dist.new_group(timeout=timedelta(seconds=30))
 if work := fail_a_call(unheard):
-    assert "rank 0 aborted" in str(ended.get(timeout=20))
-    assert work.is_completed() and not work.is_success()
-    step = Event(streams[-1])
+    while not work.is_completed():
+        time.sleep(0.01)
     with pytest.raises(tutti_ccl.PeerError, match="rank 0 aborted"):
         unheard.shutdown()
-    assert not step.query()
+    assert is_held()
     unheard.abort()
+    values(x)
 dist.barrier()
-dist.destroy_process_group()
+
+# One that only waits for the stream gets an error from that.
+unheard, began = dist.new_group(timeout=timedelta(seconds=300)), time.monotonic()
+native.set_grace(0.2)
+if work := fail_a_call(unheard):
+    while not work.is_completed():
+        time.sleep(0.01)
+    with pytest.raises(RuntimeError, match="tutti: rank 0 aborted"):
+        values(x)
+    assert time.monotonic() - began < 20
+dist.all_reduce(torch.ones(1))
 print(f"rank {rank} is done")

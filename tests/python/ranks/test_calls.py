@@ -88,10 +88,10 @@ def test_gather_and_scatter(rank, lay, call):
     mine = lay(torch.zeros(2, 3))
     call(dist.scatter, mine, parts and parts[::-1], src=3)
     same(mine, values(3 - rank, 2, 3))
-    whole, options = lay(torch.zeros(8, 3)), dist.GatherOptions()
-    options.rootRank = 1
-    dist.group.WORLD.gather_single(whole, mine, options).wait()  # public only in later releases
-    same(whole, everyones(2, 3).flip(0).view(8, 3) * (rank == 1))
+    if hasattr(dist, "gather_single"):
+        whole = lay(torch.zeros(8, 3)) if rank == 1 else None
+        call(dist.gather_single, mine, whole, dst=1)
+        same(whole, everyones(2, 3).flip(0).view(8, 3) if rank == 1 else None)
 
 
 def test_coalesced_forms(rank, lay):
@@ -214,3 +214,41 @@ def test_sends_and_receives(rank, lay):
     for work in dist.batch_isend_irecv(batch):
         work.wait()
     same(inboxes, [values(r, 300, 200) + rank for r in others])
+
+
+def test_tags_in_any_order_from_any_source_into_more_room(rank, lay):
+    if rank:
+        sent = [dist.isend(values(rank + tag, 20_000), 0, tag=tag) for tag in (1, 2)]
+        for work in sent:
+            work.wait()
+        return
+    for tag in (2, 1):
+        senders = set()
+        for _ in range(3):
+            inbox = lay(torch.full([20_003], -1.0))
+            senders.add(sender := dist.recv(inbox, tag=tag))
+            same(inbox, torch.cat([values(sender + tag, 20_000), torch.full([3], -1.0)]))
+        assert senders == {1, 2, 3}
+
+
+def test_sparse_tensors(rank, call):
+    def dense(rank):
+        return values(rank, 5, 3) * (torch.arange(5) < rank).unsqueeze(1)
+
+    for dimensions in (1, 2):
+        tensor = dense(rank).to_sparse(dimensions)
+        call(dist.all_reduce, tensor)
+        same(tensor.to_dense(), sum(map(dense, RANKS)))
+
+
+def test_results_are_in_place_after_a_barrier_and_stay_so(rank):
+    parts, tensor = [torch.zeros(3) for _ in RANKS], strided(values(rank, 2, 3))
+    dist.all_gather(parts, values(rank, 3), async_op=True)
+    dist.all_reduce(tensor, async_op=True)
+    dist.barrier()
+    same([*parts, tensor], [*everyones(3), everyones(2, 3).sum(0)])
+    for written in (*parts, tensor):
+        written.fill_(-1)
+    for _ in range(4):
+        dist.barrier()
+    assert all((written == -1).all() for written in (*parts, tensor))

@@ -81,6 +81,16 @@ def test_same_weights_as_on_gloo(rank, gloo, way):
     assert (ours - weights(new_model())).abs().max() > 0.01
 
 
+def test_sparse_embeddings(rank, gloo):
+    def gradient(group):
+        table = nn.Embedding(9, 2, sparse=True)
+        model = DistributedDataParallel(table, process_group=group)
+        model(torch.tensor([rank, 2 * rank])).sum().backward()
+        return table.weight.grad.to_dense()
+
+    assert gradient(None).equal(gradient(gloo)) and gradient(None).sum() == 4
+
+
 def test_a_checkpoint_spreads_from_rank_0(rank):
     model, saved = sharded(init_device_mesh("cpu", (4,))), new_model()
     nn.init.ones_(saved[0].weight)
