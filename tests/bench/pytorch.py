@@ -15,12 +15,13 @@ from contestants import HERE
 from report import figure, size_name, table
 from run import confine_to_two_cores, namespace_prefix, parse_sizes
 
-ALLREDUCE_TARGET, STEP_TARGET = 2.5, 1.3
+ALLREDUCE_TARGET, STEP_TARGET, OVERHEAD_TARGET_US = 3, 1.4, 3
 METHOD = """\
 Measured. Times are microseconds a call on the slowest rank: the median over rounds, in each of
-which both backends take a turn. all_reduce sums float32 in place. The step is forward, backward
-and SGD on six linear layers of 2,048 x 2,048 (25.2 million parameters) with a batch of 8.
-malloc keeps what is freed, for both."""
+which both backends take a turn. all_reduce sums float32 in place, and its input is rewritten before
+each call, outside the timing. The step is forward, backward and SGD on six linear layers of
+2,048 x 2,048 (25.2 million parameters) with a batch of 8. malloc has its default settings.
+The dispatcher's cost is that of PyTorch's fake backend, which does nothing."""
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -47,8 +48,6 @@ def run_job(args: argparse.Namespace, python: str, ranks: int) -> list[dict]:
     plan["step"] = args.only != "all_reduce"
     settings = {"PYTHONPATH": str(args.build.resolve() / "python"), "OMP_NUM_THREADS": "1"}
     settings |= {"GLOO_SOCKET_IFNAME": "lo", "TUTTI_SOCKET_IFNAME": "=lo"}
-    # Else one model's gradients lie atop the heap, and it alone faults them in again at each step.
-    settings |= {"MALLOC_TRIM_THRESHOLD_": str(1 << 40), "MALLOC_MMAP_MAX_": "0"}
     with tempfile.TemporaryDirectory() as scratch:
         command.append(json.dumps(plan | {"store": f"file://{scratch}/store"}))
         done = subprocess.run(command, env=os.environ | settings, capture_output=True, text=True)
@@ -66,6 +65,23 @@ def row(result: dict) -> list[str]:
     return [name, figure(gloo), figure(tutti), figure(gloo / tutti, "x"), verdict]
 
 
+def overhead(args: argparse.Namespace, result: dict) -> str:
+    """With a core for each rank, since waits for a core would drown it."""
+    programs = args.build / "bin"
+    command = [programs / "tutti", "run", "-n", "2", "--no-bind", programs / "all_reduce_perf"]
+    command += ["-b", "64", "-e", "64", "-n", "100000", "--json", "-"]
+    settings = os.environ | {"TUTTI_SOCKET_IFNAME": "=lo"}
+    done = subprocess.run(command, env=settings, check=True, stdout=subprocess.PIPE, text=True)
+    in_c = json.loads(done.stdout)["results"][0]["in_place"]["time_us"]
+    tutti, dispatcher = (statistics.median(result[name]) * 1e6 for name in ("tutti", "fake"))
+    extra = tutti - in_c - dispatcher
+    return (
+        f"Of {tutti:.2f} us at 64 B, the C call takes {in_c:.2f} and the dispatcher "
+        f"{dispatcher:.2f}. That leaves {extra:.2f}: {OVERHEAD_TARGET_US} us "
+        f"{'met' if extra <= OVERHEAD_TARGET_US else 'MISSED'}."
+    )
+
+
 def main() -> None:
     args = parse_arguments()
     found = subprocess.run([HERE.parent / "python/find-torch"], stdout=subprocess.PIPE, text=True)
@@ -77,6 +93,9 @@ def main() -> None:
         version, *results = run_job(args, found.stdout.strip(), ranks)
         header = [f"{ranks} ranks, PyTorch {version['torch']}", "Gloo", "Tutti", "Ratio", "Target"]
         print(f"\n{table(header, [row(result) for result in results], 1)}", flush=True)
+        for result in results:
+            if "fake" in result:
+                print(overhead(args, result), flush=True)
 
 
 if __name__ == "__main__":

@@ -8,29 +8,35 @@ from functools import partial
 
 import torch
 import torch.distributed as dist
+import torch.testing._internal.distributed.fake_pg
 import tutti_ccl.torch  # noqa: F401
 
 ALLREDUCE_TURN_SECONDS, STEP_TURN_SECONDS = 0.04, 0.6
 
 
-def seconds(call, repeats):
+def seconds(call, repeats, prepare):
     """A call's mean time on the slowest rank."""
     dist.barrier()
-    began = time.perf_counter()
+    spent = 0
     for _ in range(repeats):
+        prepare()
+        began = time.perf_counter()
         call()
-    taken = torch.tensor((time.perf_counter() - began) / repeats)
+        spent += time.perf_counter() - began
+    taken = torch.tensor(spent / repeats)
     dist.all_reduce(taken, dist.ReduceOp.MAX)
     return taken.item()
 
 
-def compare(size, calls, rounds):
+def compare(size, calls, rounds, prepare=lambda: None):
     turn, least = (ALLREDUCE_TURN_SECONDS, 3) if size else (STEP_TURN_SECONDS, 1)
-    repeats = {name: int(turn / seconds(call, 1)) + least for name, call in calls.items()}
+    repeats = {
+        name: int(turn / seconds(call, least, prepare)) + least for name, call in calls.items()
+    }
     result = {name: [] for name in calls}
     for _ in range(rounds):
         for name, call in calls.items():
-            result[name].append(seconds(call, repeats[name]))
+            result[name].append(seconds(call, repeats[name], prepare))
     report({"bytes": size, **result})
 
 
@@ -46,8 +52,9 @@ def measure_allreduce(groups, size, rounds):
         tensor.fill_(dist.get_rank())
         call()
         assert (tensor == ranks * (ranks - 1) // 2).all(), f"{name}'s sum is wrong"
-    tensor.zero_()  # repeated sums of anything else overflow
-    compare(size, calls, rounds)
+    if size == 64 and ranks == 2:
+        calls["fake"] = partial(dist.all_reduce, tensor, group=dist.new_group(backend="fake"))
+    compare(size, calls, rounds, partial(tensor.fill_, 1))
 
 
 def trainer(group):

@@ -32,7 +32,13 @@ from torch.testing._internal import common_distributed  # noqa: E402
 from torch.testing._internal.distributed import distributed_test as suite  # noqa: E402
 
 # Why a test can pass only under Gloo's name or wording.
-GLOOS_ALONE = {}
+GLOOS_ALONE = {
+    "test_barrier_timeout_full_group": "it matches the words of Gloo's error",
+    "test_ddp_logging_data_cpu": "PyTorch logs every backend of another's as 'custom'",
+    "test_monitored_barrier_gloo": "PyTorch 2.13 lets only Gloo have dist.monitored_barrier",
+    "test_monitored_barrier_gloo_subgroup": "the same",
+    "test_monitored_barrier_gloo_rank_0_timeout": "it matches the words of Gloo's error",
+}
 
 
 class Tests(suite.TestDistBackend, suite.DistributedTest._DistTestBase):

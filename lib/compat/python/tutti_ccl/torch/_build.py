@@ -65,8 +65,9 @@ def compile_flags() -> list[str]:
             f"it (Debian's python3-dev), {AHEAD}"
         )
     roots = [TORCH / "include"]
-    if not (TORCH / "include/ATen").exists():
-        roots.append(TORCH.parents[3] / "include")  # as conda-forge lays it out
+    roots += [
+        prefix / "include" for prefix in TORCH.parents[3:4] if (prefix / "conda-meta").exists()
+    ]
     folders = [*roots, *(root / "torch/csrc/api/include" for root in roots), python]
     flags = [f"-isystem{folder}" for folder in folders] + [f"-I{PREFIX / 'include'}"]
     flags.append("-std=c++20" if VERSION >= (2, 10) else "-std=c++17")
