@@ -13,42 +13,60 @@
 
 enum { MOST_KEY_BYTES = 1024 };
 
-/* An MPI launcher starts the ranks of other hosts in another environment than those of its own. */
+/* An MPI launcher starts the ranks of other hosts in another environment than those of its own.
+ * Hydra passes its own on, but for what belongs to the step that it makes. */
+typedef enum spread { EVERYWHERE, NOT_BY_OPEN_MPI, NOT_BY_MPI } spread;
+
 static const struct {
     const char *name;
-    bool differs_under_mpi;
+    spread spread;
+    bool names_a_run;   /* the rest may be the same in a job's next run */
+    const char *beside; /* it counts only with this, since anybody might use its name */
 } job_variables[] = {
-    {"SLURM_JOB_ID", false},
-    {"SLURM_RESTART_COUNT", false},
-    {"SLURM_STEP_ID", true},
-    {"PBS_JOBID", true},
-    {"LSB_JOBID", true},
-    {"FLUX_JOB_ID", true},
-    {"PMIX_NAMESPACE", false},
-    {"PMI_JOBID", true},
-    {"TORCHELASTIC_RUN_ID", false},
-    {"MASTER_PORT", false},
-    {"PADDLE_JOB_ID", false},
-    {"PADDLE_TRAINER_ENDPOINTS", false},
-    {"MS_SCHED_HOST", false},
-    {"MS_SCHED_PORT", false},
+    {.name = "SLURM_JOB_ID"},
+    {.name = "SLURM_RESTART_COUNT"},
+    {.name = "SLURM_STEP_ID", NOT_BY_MPI, .names_a_run = true},
+    {.name = "PBS_JOBID", NOT_BY_OPEN_MPI},
+    {.name = "LSB_JOBID", NOT_BY_OPEN_MPI},
+    {.name = "FLUX_JOB_ID", NOT_BY_OPEN_MPI},
+    {.name = "JOB_ID", NOT_BY_OPEN_MPI, .beside = "SGE_ROOT"},
+    {.name = "PMIX_NAMESPACE", .names_a_run = true},
+    {.name = "PMI_JOBID", NOT_BY_MPI},
+    {.name = "TORCHELASTIC_RUN_ID"},
+    {.name = "MASTER_PORT"},
+    {.name = "PADDLE_JOB_ID"},
+    {.name = "PADDLE_TRAINER_ENDPOINTS"},
+    {.name = "MS_SCHED_HOST"},
+    {.name = "MS_SCHED_PORT"},
 };
+
+static bool is_on_all_ranks(spread how)
+{
+    if (tt_setting("OMPI_COMM_WORLD_RANK"))
+        return how == EVERYWHERE;
+    return how != NOT_BY_MPI || !tt_setting("MPI_LOCALRANKID");
+}
+
+/* A step that is one shell or script may start any number of runs. */
+static bool is_in_a_shells_step(void)
+{
+    const char *tasks = tt_setting("SLURM_STEP_NUM_TASKS");
+    return tt_setting("SLURM_PTY_PORT") || (tasks && strcmp(tasks, "1") == 0);
+}
 
 static void name_job(tt_admission *admission)
 {
     const char *given = tt_setting("TUTTI_JOB");
-    bool under_mpi = tt_setting("OMPI_COMM_WORLD_RANK") || tt_setting("MPI_LOCALRANKID");
     admission->job = tt_hash(TT_HASH_SEED, given ? given : "", given ? strlen(given) : 0);
     admission->anonymous = !given;
     for (size_t i = 0; !given && i < TT_LENGTH(job_variables); i++) {
         const char *name = job_variables[i].name, *text = tt_setting(name);
-        if (!text || (under_mpi && job_variables[i].differs_under_mpi))
+        const char *beside = job_variables[i].beside;
+        if (!text || !is_on_all_ranks(job_variables[i].spread) || (beside && !tt_setting(beside)))
             continue;
         admission->job =
             tt_hash(tt_hash(admission->job, name, strlen(name)), text, strlen(text) + 1);
-        /* The rest may be the same in a job's next run. */
-        admission->anonymous &=
-            strcmp(name, "SLURM_STEP_ID") != 0 && strcmp(name, "PMIX_NAMESPACE") != 0;
+        admission->anonymous &= !job_variables[i].names_a_run || is_in_a_shells_step();
     }
 }
 

@@ -109,6 +109,7 @@ void tt_dial_cancel(tt_dial *dial)
 
 static void conclude(tt_dial *dial, tt_reception outcome, tt_connection *connection)
 {
+    dial->taken = tt_dial_has_left(dial);
     tt_dial_cancel(dial);
     dial->end(dial, outcome, connection);
 }

@@ -13,6 +13,8 @@ enum { MAX_DIRECT_BYTES = 128 << 10 };
 
 /* Longer than a waiting caller pauses between two tries. */
 #define SECOND_CLAIM_SECONDS 0.15
+/* One that was there long before its host may be left over, and the true one slow to start. */
+#define LONGEST_SECOND_CLAIM_SECONDS 5.0
 #define LINGER_SECONDS 0.5
 
 typedef struct seat {
@@ -29,8 +31,9 @@ typedef struct meeting {
     tt_secret secret;        /* at an endpoint */
     tt_connection *listener; /* likewise, until all have come */
     bool anonymous;
-    double closes;    /* once all have come, or it has failed, when it stops listening */
-    tt_error failure; /* while it lingers */
+    double opened, lead; /* how much longer than that any caller had waited */
+    double closes;       /* once all have come, or it has failed, when it stops listening */
+    tt_error failure;    /* while it lingers */
     int nranks, seated, given;
     size_t given_bytes;
     tt_site *sites;
@@ -288,11 +291,13 @@ static void take_seat(meeting *m, tt_connection *connection, const tt_join *join
     m->seats[join->rank].connection = connection;
     m->sites[join->rank] = join->site;
     memcpy(m->seats[join->rank].caller, join->caller, sizeof join->caller);
+    m->lead = fmax(m->lead, join->waited - (tt_now() - m->opened));
     if (!m->first_site)
         m->first_site = &m->sites[join->rank];
     /* Nobody has left yet, so no rank can take this meeting for the next at its endpoint. */
     if (++m->seated == m->nranks && m->anonymous && company_of(m) != m->server->hosting->company)
-        m->closes = tt_now() + SECOND_CLAIM_SECONDS;
+        m->closes =
+            tt_now() + SECOND_CLAIM_SECONDS + fmin(2 * m->lead, LONGEST_SECOND_CLAIM_SECONDS);
     else if (m->seated == m->nranks)
         stop_listening(m);
     tt_welcome welcome = {m->salt, m->server->site.network};
@@ -364,6 +369,7 @@ tutti_status tt_hosting_open(tt_server *server, const tt_dial *venue, int nranks
     }
     m->secret = venue->secret;
     m->listener = listener;
+    m->opened = tt_now();
     m->anonymous = anonymous && nranks > 1;
     return TUTTI_OK;
 }

@@ -1,11 +1,14 @@
 /* Each note has a connection of its own, so ranks hold none but those that watch. */
 #include "bootstrap/server.h"
 #include "ports/platform.h"
+#include "posix/socket.h"
 
 #include <errno.h>
+#include <math.h>
 
 enum { MAX_UNDER_WAY = 128, MAX_LAST_WORDS = 256 };
 #define ANSWER_SECONDS 2.0
+#define LONGEST_PAUSE_SECONDS 30.0
 
 struct tt_mailbox {
     tt_service service;
@@ -22,7 +25,8 @@ typedef struct parcel {
     bool under_way;
     tt_connection *held; /* while it watches. All that watch one process share it */
     bool was_held;
-    bool hung_up; /* the other host has closed that in good order, as no firewall does */
+    bool hung_up;      /* the other host has closed that in good order, as no firewall does */
+    double pause, due; /* a watch that did not get through tries again */
     struct parcel *next;
 } parcel;
 
@@ -37,11 +41,15 @@ typedef struct tt_post_office {
 /* This thread is in a handler that may post, and holds the lock. */
 static _Thread_local bool posting_inside;
 
+static bool leads_to(const parcel *p, const tt_site *site)
+{
+    return p->dial.site.listener == site->listener && p->dial.site.network == site->network;
+}
+
 static tt_connection *held_to(const tt_post_office *office, const tt_site *site)
 {
     for (const parcel *p = office->parcels; p; p = p->next)
-        if (p->held && p->dial.site.listener == site->listener &&
-            p->dial.site.network == site->network)
+        if (p->held && leads_to(p, site))
             return p->held;
     return NULL;
 }
@@ -89,10 +97,15 @@ static void hear_goodbye(tt_connection *connection, tt_frame_kind kind, size_t b
 {
     tt_post_office *office = connection->server->post_office;
     const tt_goodbye *goodbye = bytes == sizeof *goodbye ? (tt_goodbye *)connection->payload : NULL;
+    const parcel *holder = office->parcels;
+    while (holder->held != connection)
+        holder = holder->next;
+    /* It may overtake the answer to a new watch, which comes on a connection of its own. */
+    const tt_site site = holder->dial.site;
     for (parcel **link = &office->parcels, *p; kind == TT_FRAME_GOODBYE && (p = *link);) {
         bool is_meant = !goodbye || (goodbye->name == p->dial.hello.name &&
                                      goodbye->rank == p->dial.hello.rank);
-        if (p->held == connection && is_meant) {
+        if (p->watches && leads_to(p, &site) && is_meant) {
             report(p, goodbye ? TT_MAILBOX_CLOSED : TT_PROCESS_GONE, NULL);
             discard(office, link);
         } else {
@@ -111,21 +124,39 @@ static void hold(parcel *p, tt_connection *connection)
         tt_connection_drop(connection);
     } else {
         connection->protocol = &watching;
+        tt_socket_keep_alive(connection->socket);
         p->held = connection;
     }
     office->under_way--;
     p->under_way = false;
     p->was_held = true;
+    p->pause = 0;
+}
+
+static void try_later(parcel *p, tt_post_office *office)
+{
+    office->under_way--;
+    p->under_way = false;
+    p->pause = TT_MIN(2 * p->pause + 0.05, LONGEST_PAUSE_SECONDS);
+    p->due = tt_now() + p->pause;
+}
+
+/* After an orderly close, nothing takes calls there. A proxy that had closed it would. */
+static bool has_ended(const parcel *p, tt_reception outcome)
+{
+    bool vanished = outcome == TT_EXPIRED && !p->dial.taken && p->dial.failure != ECONNRESET;
+    return outcome == TT_GONE || (p->hung_up && (outcome == TT_RESET || vanished));
 }
 
 static void conclude(tt_dial *dial, tt_reception outcome, tt_connection *connection)
 {
     parcel *p = (parcel *)dial;
+    bool is_over = outcome == TT_UNKNOWN || has_ended(p, outcome);
     if (connection && connection->frame.bytes == sizeof(tt_note))
         report(p, TT_ANSWERED, (tt_note *)connection->payload);
     else if (outcome == TT_UNKNOWN)
         report(p, TT_MAILBOX_CLOSED, NULL);
-    else if (outcome == TT_GONE || (outcome == TT_RESET && p->hung_up))
+    else if (is_over)
         report(p, p->was_held ? TT_PROCESS_KILLED : TT_PROCESS_GONE, NULL);
     else if (outcome == TT_RESET)
         report(p, TT_CALL_REFUSED, NULL);
@@ -133,23 +164,34 @@ static void conclude(tt_dial *dial, tt_reception outcome, tt_connection *connect
         hold(p, connection);
         return;
     }
+    if (p->watches && !is_over) {
+        try_later(p, ((tt_mailbox *)dial->owner)->service.server->post_office);
+        return;
+    }
     if (connection)
         tt_connection_drop(connection);
     finish(p);
 }
 
-void tt_mail_dispatch(tt_server *server)
+double tt_mail_dispatch(tt_server *server, double now)
 {
+    double due = INFINITY;
     tt_post_office *office = server->post_office;
     for (parcel *p = office ? office->parcels : NULL; p && office->under_way < MAX_UNDER_WAY;
          p = p->next) {
         if (p->under_way || p->held)
             continue;
+        if (now < p->due) {
+            due = TT_MIN(due, p->due);
+            continue;
+        }
         p->under_way = true;
         office->under_way++;
-        p->dial.deadline = tt_now() + ANSWER_SECONDS;
+        p->dial.deadline = now + ANSWER_SECONDS;
+        p->dial.failure = 0;
         tt_dial_start(&p->dial, server);
     }
+    return due;
 }
 
 static void drop_watcher(tt_connection *connection, tt_frame_kind kind, size_t bytes)

@@ -24,7 +24,8 @@ struct tt_meeting {
     tt_venue venue;
     tt_admission admission; /* at an endpoint */
     int nranks;
-    double timeout, deadline;
+    double timeout, began, deadline;
+    double checked; /* between rounds, when it was last known to run */
     char host_name[200];
     uint64_t endpoint; /* if this rank listens there */
     tt_dial dial;
@@ -238,7 +239,8 @@ static void arrive(tt_dial *dial, tt_reception outcome, tt_connection *connectio
     m->host = connection;
     connection->protocol = &guest;
     connection->owner = m;
-    tt_join join = {m->service.server->site, m->nranks, .rank = m->service.rank};
+    tt_join join = {m->service.server->site, m->nranks, m->service.rank,
+                    .waited = tt_now() - m->began};
     char host[HOST_NAME_MAX + 1] = "";
     gethostname(host, HOST_NAME_MAX);
     snprintf(join.caller, sizeof join.caller, "process %d on %.56s", (int)getpid(), host);
@@ -303,7 +305,8 @@ static tutti_status expect(tt_meeting *m, const bool *event, tt_error *error)
 {
     bool prompt = await(m, event, m->deadline);
     if (prompt && *event) {
-        m->deadline = tt_now() + m->timeout;
+        m->checked = tt_now();
+        m->deadline = m->checked + m->timeout;
         return TUTTI_OK;
     }
     if (!prompt && m->host) {
@@ -371,7 +374,10 @@ tutti_status tt_meeting_check(tt_meeting *m, tt_error *error)
 {
     tt_server_relock();
     ask_interrupt(m);
-    bool sound = m->verdict.status == TUTTI_OK && tt_now() < m->deadline;
+    double now = tt_now();
+    m->deadline += tt_time_stopped(m->checked, now);
+    m->checked = now;
+    bool sound = m->verdict.status == TUTTI_OK && now < m->deadline;
     tutti_status status = sound ? TUTTI_OK : expect(m, &(bool){false}, error);
     tt_server_unlock();
     return status;
@@ -480,6 +486,7 @@ tutti_status tt_meeting_enter(tt_meeting **meeting, const tt_venue *venue, int n
                       .venue = *venue,
                       .nranks = nranks,
                       .timeout = timeout,
+                      .began = tt_now(),
                       .deadline = tt_now() + timeout,
                       .dial = {.end = arrive, .owner = m}};
     if ((venue->id ? read_id(m, venue->id, error) : read_endpoint(m, venue, error)) != TUTTI_OK ||

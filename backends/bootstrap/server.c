@@ -90,9 +90,9 @@ double tt_server_sweep(tt_server *server)
     for (tt_connection *c = server->connections; c; c = c->next)
         if (c->expires > 0 && c->expires <= now)
             tt_connection_lose(c, ETIMEDOUT);
-    tt_mail_dispatch(server);
+    double posted = tt_mail_dispatch(server, now);
     double listened = tt_hosting_advance(server, now), dialled = tt_dials_advance(server, now);
-    double due = TT_MIN(listened, dialled);
+    double due = fmin(posted, fmin(listened, dialled));
     for (tt_connection **link = &server->connections, *c; (c = *link);) {
         if (c->socket >= 0) {
             due = c->expires > 0 ? TT_MIN(due, c->expires) : due;

@@ -156,6 +156,7 @@ typedef struct tt_dial {
 
     tt_server *server; /* NULL unless it is under way */
     int failure;       /* the errno that best says why it has not got through, or 0 */
+    bool taken;        /* at its end, a host held its call */
     unsigned version;  /* with TT_OTHER_VERSION */
     int count;
     tt_attempt attempts[TT_MAX_ADDRESSES + 1];
@@ -181,8 +182,8 @@ double tt_dials_advance(tt_server *server, double now);
 
 /* Tells those who watch this process that it ends without being killed. */
 void tt_mail_say_goodbye(tt_server *server);
-/* Starts notes that wait for their turn. */
-void tt_mail_dispatch(tt_server *server);
+/* Starts notes that wait for their turn. Returns when the next is due. */
+double tt_mail_dispatch(tt_server *server, double now);
 
 /* ---- hosting.c ---- */
 

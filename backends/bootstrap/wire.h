@@ -71,6 +71,7 @@ typedef struct tt_wire_id {
 typedef struct tt_join {
     tt_site site;
     int32_t nranks, rank;
+    double waited;   /* seconds, for its host to listen */
     char caller[80]; /* its process and host, in words */
 } tt_join;
 

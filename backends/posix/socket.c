@@ -129,6 +129,12 @@ int tt_socket_failure(int socket)
                : failure;
 }
 
+void tt_socket_keep_alive(int socket)
+{
+    setsockopt(socket, SOL_SOCKET, SO_KEEPALIVE, &(int){1}, sizeof(int));
+    setsockopt(socket, IPPROTO_TCP, TCP_KEEPIDLE, &(int){30}, sizeof(int));
+}
+
 tt_address tt_socket_near_end(int socket)
 {
     tt_socket_address end = {0};

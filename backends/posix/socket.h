@@ -25,6 +25,9 @@ int tt_socket_dial(const tt_address *address);
  * not for a firewall's ICMP. */
 int tt_socket_failure(int socket);
 
+/* For an idle connection: a NAT then keeps it, and this end learns if it has not. */
+void tt_socket_keep_alive(int socket);
+
 /* The two ends of a connection. The version is 0 if it has none. */
 tt_address tt_socket_near_end(int socket);
 tt_address tt_socket_far_end(int socket);

@@ -28,7 +28,8 @@ typedef struct session {
     tutti_comm *comm;
     tt_vote *vote;
     delegate *delegates;
-    double start, silence;
+    double start, silence; /* the first is put off by the time in which this rank was stopped */
+    double tended;
     uint64_t highest; /* of the ballots that it has seen */
     tutti_comm *child;
     uint64_t child_name;
@@ -154,6 +155,9 @@ static bool tend(session *s)
     if (s->over)
         return false;
     tt_doze(s->start);
+    double now = tt_now();
+    s->start += tt_time_stopped(s->tended, now);
+    s->tended = now;
     pthread_mutex_lock(&comm->lock);
     tt_vote vote = *s->vote;
     pthread_mutex_unlock(&comm->lock);
@@ -374,6 +378,7 @@ tutti_status tt_shrink(tutti_comm *comm, tutti_comm **child, tt_error *error)
                  calloc((size_t)comm->nranks, sizeof(delegate)),
                  tt_now(),
                  TT_MAX(LEAST_SILENCE, TT_MIN(tt_comm_timeout(comm), MOST_SILENCE)),
+                 .tended = tt_now(),
                  .error = &why};
     tt_view *views = calloc((size_t)comm->nranks, sizeof *views);
     uint8_t *members = calloc(tt_vote_pages(comm), TT_PAGE_RANKS / 8);

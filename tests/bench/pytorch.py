@@ -69,7 +69,7 @@ def overhead(args: argparse.Namespace, result: dict) -> str:
     """With a core for each rank, since waits for a core would drown it."""
     programs = args.build / "bin"
     command = [programs / "tutti", "run", "-n", "2", "--no-bind", programs / "all_reduce_perf"]
-    command += ["-b", "64", "-e", "64", "-n", "100000", "--json", "-"]
+    command += ["-b", "64", "-e", "64", "-n", "100000", "--json"]
     settings = os.environ | {"TUTTI_SOCKET_IFNAME": "=lo"}
     done = subprocess.run(command, env=settings, check=True, stdout=subprocess.PIPE, text=True)
     in_c = json.loads(done.stdout)["results"][0]["in_place"]["time_us"]

@@ -46,6 +46,70 @@ Test(absence, the_timeout_names_the_rank_that_skipped_a_call)
            .timeout = SHORT_TIMEOUT);
 }
 
+static void suspend_a_shrink(tt_rank *self)
+{
+    tt_meet(self);
+    if (self->rank == 2) {
+        tt_sleep(0.1);
+        tt_stop(0);
+        tt_stop(1);
+        tt_sleep(SHORT_TIMEOUT + 0.5);
+        TT_CHECK(kill(tt_process_of(0), SIGCONT) == 0 && kill(tt_process_of(1), SIGCONT) == 0);
+        tt_sleep(0.3);
+    }
+    tt_shrink_to(self, 0x7);
+}
+
+Test(absence, a_suspended_shrink_leaves_no_rank_out)
+{
+    TT_RUN(suspend_a_shrink, .nranks = 3, .timeout = SHORT_TIMEOUT);
+}
+
+static void change_the_timeout(tt_rank *self)
+{
+    TT_FAILS(tutti_comm_set_timeout(self->comm, 0), TUTTI_ERR_ARGUMENT, "not a positive number");
+    TT_OK(tutti_comm_set_timeout(self->comm, 100));
+    tutti_comm *child;
+    TT_OK(tutti_comm_split(self->comm, 0, 0, &child));
+    tt_sleep(self->rank * (SHORT_TIMEOUT + 0.5));
+    tt_check_allreduce(child, 10);
+    TT_OK(tutti_comm_destroy(child));
+    TT_OK(tutti_comm_set_timeout(self->comm, 0.1));
+    if (self->rank == 0)
+        TT_FAILS(allreduce(self, 5, false), TUTTI_ERR_TIMEOUT, "after 0.1 s", "rank 1");
+    tt_meet(self);
+}
+
+Test(absence, the_timeout_can_be_changed_and_is_inherited)
+{
+    TT_RUN(change_the_timeout, .nranks = 2, .timeout = SHORT_TIMEOUT);
+}
+
+static int on_the_second_time(void *asked)
+{
+    return ++*(int *)asked == 2;
+}
+
+static void interrupt_a_call(tt_rank *self)
+{
+    int asked = 0;
+    if (self->rank == 0) {
+        TT_OK(tutti_comm_set_interrupt(self->comm, on_the_second_time, &asked));
+        TT_FAILS(allreduce(self, 5, false), TUTTI_ERR_ABORTED, "rank 0 was interrupted in call 1");
+        TT_CHECK(asked >= 2);
+        TT_OK(tutti_comm_set_interrupt(self->comm, NULL, NULL));
+    }
+    tt_meet(self);
+    if (self->rank == 1)
+        TT_FAILS(tt_reduce_until_failure(self->comm), TUTTI_ERR_PEER, "rank 0 was interrupted");
+    tt_meet(self);
+}
+
+Test(absence, a_wait_can_be_interrupted)
+{
+    TT_RUN(interrupt_a_call, .nranks = 2);
+}
+
 /* Rank 0 is stopped while it waits, as a scheduler stops a whole job, for longer than the timeout.
  */
 static void suspend_the_waiter(tt_rank *self)

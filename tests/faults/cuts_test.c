@@ -123,6 +123,44 @@ Test(resets, of_hosts_whose_ranks_were_seen_to_end_let_a_minority_go_on)
     TT_RUN(outlive_the_majority, .nranks = 6, .victims = 0x3c);
 }
 
+/* The wall breaks the connections that watch, as an idle one's NAT may. */
+static void die_after_a_glitch(tt_rank *self)
+{
+    tt_meet(self);
+    if (self->rank == 0)
+        TT_CHECK(tt_hosts_do("reset 1") && tt_hosts_do("run 0 'ss -tK dst 10.0.0.2 >/dev/null'") &&
+                 tt_hosts_do("mend 1"));
+    tt_meet(self);
+    tt_sleep(1);
+    if (self->rank == 1)
+        raise(SIGKILL);
+    tt_shrink_to(self, 0x1);
+}
+
+Test(resets, that_pass_leave_later_deaths_provable)
+{
+    TT_NEED_HOSTS(2);
+    TT_RUN(die_after_a_glitch, .nranks = 2, .victims = 0x2);
+}
+
+static void die_out_of_reach(tt_rank *self)
+{
+    if (self->rank == 1)
+        TT_CHECK(tt_hosts_do("run 1 'nft \"add table inet wall; "
+                             "add chain inet wall in { type filter hook input priority 0; }; "
+                             "add rule inet wall in tcp flags syn / syn,ack drop\"'"));
+    tt_meet(self);
+    if (self->rank == 1)
+        raise(SIGKILL);
+    tt_shrink_to(self, 0x1);
+}
+
+Test(cuts, a_death_is_proved_though_its_address_goes_with_it)
+{
+    TT_NEED_HOSTS(2);
+    TT_RUN(die_out_of_reach, .nranks = 2, .victims = 0x2);
+}
+
 static void ride_it_out(tt_rank *self)
 {
     cut_off(self, 1);

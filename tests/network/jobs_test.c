@@ -47,6 +47,22 @@ Test(jobs, that_a_launcher_or_the_user_has_named_stay_apart)
     }
 }
 
+static void run_two_jobs_under_hydra(tt_rank *self)
+{
+    setenv("MPI_LOCALRANKID", "0", 1);
+    setenv("SGE_ROOT", "/opt/sge", 1);
+    run_two_jobs(self);
+}
+
+Test(jobs, of_a_batch_system_stay_apart_under_mpi)
+{
+    static const char *const variables[] = {"PBS_JOBID", "LSB_JOBID", "JOB_ID"};
+    for (size_t i = 0; i < sizeof variables / sizeof *variables; i++) {
+        setting s = {tt_port_reserve("127.0.0.1"), .variable = variables[i]};
+        TT_RUN(run_two_jobs_under_hydra, .nranks = 4, .unjoined = true, .argument = &s);
+    }
+}
+
 static void come_from_two_launches(tt_rank *self)
 {
     tt_set_number("SLURM_JOB_ID", self->rank);
@@ -78,6 +94,17 @@ static void leave_a_rank_over(tt_rank *self)
     expect_two_claims(self, self->rank > 0, 1, 2);
 }
 
+/* All in one interactive step. The true rank 1 is slow to start. */
+static void leave_an_old_rank_over(tt_rank *self)
+{
+    static const double starts[] = {0.8, 0, 1.3};
+    setenv("SLURM_STEP_ID", "0", 1);
+    setenv("SLURM_PTY_PORT", "1", 1);
+    tt_meet(self);
+    tt_sleep(starts[self->rank]);
+    expect_two_claims(self, self->rank > 0, 1, 2);
+}
+
 static void host_twice(tt_rank *self)
 {
     tt_meet(self);
@@ -89,6 +116,7 @@ Test(jobs, without_a_name_fail_on_a_second_claim)
 {
     setting s = {.port = tt_port_reserve("127.0.0.1")};
     TT_RUN(leave_a_rank_over, .nranks = 3, .unjoined = true, .argument = &s);
+    TT_RUN(leave_an_old_rank_over, .nranks = 3, .unjoined = true, .argument = &s);
     TT_RUN(host_twice, .nranks = 2, .unjoined = true, .argument = &s);
 }
 

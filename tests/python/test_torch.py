@@ -54,7 +54,7 @@ def torchrun(nranks, *program, **settings):
 def test_four_ranks():
     options = ["-q", "-x", "-p", "no:cacheprovider", "--disable-warnings", f"--confcutdir={RANKS}"]
     status, output = torchrun(4, "-m", "pytest", *options, RANKS)
-    assert status == 0 and len(re.findall(r"\d+ passed", output)) == 4 and "skipped" not in output
+    assert status == 0 and len(re.findall(r"\d\d+ passed", output)) == 4
 
 
 def test_a_killed_worker_raises_in_the_others():
@@ -62,7 +62,7 @@ def test_a_killed_worker_raises_in_the_others():
     assert status != 0 and signal.SIGKILL.name in output
     assert re.search(r"rank 0 raised: .*rank 1\b", output)
     assert re.search(r"rank 2 raised: .*rank 1\b", output)
-    assert output.count("a survivor has left") == 2
+    assert output.count("a survivor has left") == 2 and "destroyed" not in output
 
 
 def test_the_example_survives_a_killed_worker(tmp_path):

@@ -138,6 +138,27 @@ Test(import, slurms_yaml_gives_its_default_topology)
     cr_assert_eq(count_links("nic", "r2", 0), 2);
 }
 
+static const char *written(const char *text)
+{
+    return file_with(text, strlen(text));
+}
+
+Test(import, slurms_files_as_people_and_programs_write_them)
+{
+    load(written("[{\"block\": {\"blocks\": [{\"block\": \"b\", \"nodes\": \"n[1-3]\"}]}, "
+                 "\"topology\": \"t\"}]"),
+         0);
+    expect_totals(3, 3, 3);
+    expect_refusal(try_load(edited(FILES "/slurm.yaml", "nodes: gpu[1-3]", "node: gpu[1-3]"), 0),
+                   "did you mean");
+    load(written("SwitchName = a  Switches= Nodes = n[1-5]\nSwitchName=b\nInclude more.conf\n"), 0);
+    expect_totals(5, 5, 5);
+    cr_assert(strstr(provenance.assumptions[0].text, "b on line 2") &&
+              strstr(provenance.assumptions[1].text, "line 3 includes"));
+    load(written("BlockName=b1 BlockIndex=0 Nodes=n[1-4] BlockSize=4\n"), 0);
+    expect_totals(4, 4, 4);
+}
+
 Test(import, ibnetdiscover_gives_hosts_rails_and_rates)
 {
     load(FILES "/infiniband.txt", 0);

@@ -28,7 +28,7 @@ typedef struct tt_slurm {
     TT_VECTOR(uplink) uplinks;
     size_t line, nnames;
     uint32_t nnodes, parent;
-    bool blocks, repeats;
+    bool blocks, repeats, has_empty;
     uint64_t seen[SLOTS]; /* the hashes of the nodes' names */
 } parser;
 
@@ -94,6 +94,10 @@ tutti_status tt_slurm_add(parser *p, tt_slurm_entry entry)
 {
     p->line = entry.line;
     p->blocks |= entry.block;
+    if (!*entry.nodes && !*entry.children && !p->has_empty)
+        tt_assume(p->import, "%.40s on line %zu is meant to be empty\nfabric.kind=graph",
+                  entry.name, entry.line);
+    p->has_empty |= !*entry.nodes && !*entry.children;
     return add_hub(p, entry.name, entry.nodes, entry.children);
 }
 

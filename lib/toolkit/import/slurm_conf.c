@@ -3,14 +3,16 @@
 
 #include <string.h>
 
-/* Slurm itself makes no use of LinkSpeed, which has no unit. Level comes from `scontrol show
- * topology`, which also lists for each upper switch the nodes of those below. */
+/* Slurm itself makes no use of LinkSpeed, which has no unit. Level, BlockIndex and BlockSize come
+ * from `scontrol show topology`, which also lists for each upper switch the nodes of those below.
+ */
 static tutti_status read_line(tt_slurm *slurm, tt_import *import, size_t number, char *line)
 {
-    enum { SWITCH, BLOCK, NODES, SWITCHES, SPEED, LEVEL, SIZES, KEYS };
-    static const char *const keys[KEYS] = {"SwitchName", "BlockName", "Nodes",     "Switches",
-                                           "LinkSpeed",  "Level",     "BlockSizes"};
-    const char *values[KEYS] = {"", "", "", "", "", "", ""};
+    enum { SWITCH, BLOCK, NODES, SWITCHES, SPEED, LEVEL, SIZES, INDEX, SIZE, KEYS };
+    static const char *const keys[KEYS] = {"SwitchName", "BlockName",  "Nodes",
+                                           "Switches",   "LinkSpeed",  "Level",
+                                           "BlockSizes", "BlockIndex", "BlockSize"};
+    const char *values[KEYS] = {"", "", "", "", "", "", "", "", ""};
     for (char *word; (word = strsep(&line, " \t"));) {
         if (!*word)
             continue;
@@ -37,6 +39,25 @@ static tutti_status read_line(tt_slurm *slurm, tt_import *import, size_t number,
                           : tt_refuse(import, number, "the line lacks SwitchName or BlockName");
 }
 
+static void close_up_equals_signs(char *line)
+{
+    char *out = line;
+    for (const char *at = line; *at; at++) {
+        size_t blanks = strspn(at, " \t");
+        if (blanks)
+            at += at[blanks] == '=' ? blanks : blanks - 1;
+        *out++ = *at;
+        if (*at != '=')
+            continue;
+        /* A value may be empty, and the next key follow. */
+        const char *next = at + 1 + strspn(at + 1, " \t");
+        size_t word = strcspn(next, " \t=");
+        if (next[word + strspn(next + word, " \t")] != '=')
+            at = next - 1;
+    }
+    *out = '\0';
+}
+
 static tutti_status read_lines(tt_slurm *slurm, void *context)
 {
     tt_import *import = context;
@@ -54,7 +75,14 @@ static tutti_status read_lines(tt_slurm *slurm, void *context)
         }
         rest = *rest ? rest + 1 : NULL;
         *out = '\0';
-        if (strchr(line, '=') || strchr(line, '[') || strchr(line, ','))
+        line += strspn(line, " \t");
+        close_up_equals_signs(line);
+        if (strncasecmp(line, "include", 7) == 0 && (line[7] == ' ' || line[7] == '\t'))
+            tt_assume(import,
+                      "the file that line %zu includes lists no nodes or switches; else put its "
+                      "text there\nfabric.kind=graph",
+                      number);
+        else if (strchr(line, '=') || strchr(line, '[') || strchr(line, ','))
             TT_TRY(read_line(slurm, import, number, line));
     }
     return TUTTI_OK;

@@ -14,7 +14,16 @@ static tutti_status read_names(tt_document *d, const yaml_node_t *item, const ch
 {
     tt_field field = field_of(d, item, key);
     *text = "";
-    return field.value ? tt_read_text(d, field, text) : TUTTI_OK;
+    if (field.value || item->type != YAML_MAPPING_NODE)
+        return field.value ? tt_read_text(d, field, text) : TUTTI_OK;
+    const yaml_node_pair_t *pair = item->data.mapping.pairs.start;
+    for (; pair < item->data.mapping.pairs.top; pair++) {
+        const yaml_node_t *other = tt_document_node(d, pair->key);
+        const char *word = other->type == YAML_SCALAR_NODE ? (char *)other->data.scalar.value : "";
+        if (tt_is_misspelling(word, key))
+            return tt_fail_at(d, other, "\"%.40s\" is unknown; did you mean \"%s\"?", word, key);
+    }
+    return TUTTI_OK;
 }
 
 /* The default if that is a tree or blocks, and else the first that is. */

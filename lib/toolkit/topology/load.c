@@ -32,12 +32,15 @@ static const file_format host = {
     tt_import_host,
     {NULL},
     "this build cannot look at the host: it lacks hwloc (libhwloc-dev)"};
+
+enum { SLURM_YAML = 3 };
+
 static const file_format formats[] = {
     {"yaml", NULL, .marks = {"version:", "node:", "fabric:"}},
     {"nccl-xml", tt_import_nccl, {"<"}, "this build reads no XML: it lacks expat (libexpat1-dev)"},
     {"slurm", tt_import_slurm_conf, .marks = {"SwitchName", "BlockName"}},
-    {"slurm-yaml", tt_import_slurm_yaml,
-     .marks = {"- topology:", "- {topology:", "cluster_default:"}},
+    [SLURM_YAML] = {"slurm-yaml", tt_import_slurm_yaml,
+                    .marks = {"- topology:", "- {topology:", "cluster_default:"}},
     {"ibnetdiscover", tt_import_ibnetdiscover,
      .marks = {"# Topology file:", "vendid=", "switchguid=", "caguid="}},
     {"amd-smi", tt_import_amd_smi,
@@ -107,6 +110,9 @@ static const file_format *recognise(const char *text)
         for (const char *const *mark = f->marks; *mark; mark++)
             if (has_line(text, *mark))
                 return f;
+    /* Slurm's YAML with its keys sorted, or as JSON. */
+    if (!own && has_key(text, "topology") && (has_key(text, "switches") || has_key(text, "blocks")))
+        return &formats[SLURM_YAML];
     return own || has_only_comments(text) ? formats : NULL;
 }
 

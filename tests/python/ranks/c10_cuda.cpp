@@ -43,33 +43,15 @@ void *new_stream()
 }
 
 struct Guard final : c10::impl::DeviceGuardImplInterface {
-    c10::DeviceType type() const override
-    {
-        return c10::kCUDA;
-    }
-    Device getDevice() const override
-    {
-        return {c10::kCUDA, gpu};
-    }
-    Device exchangeDevice(Device) const override
-    {
-        return getDevice();
-    }
+    c10::DeviceType type() const override { return c10::kCUDA; }
+    Device getDevice() const override { return {c10::kCUDA, gpu}; }
+    Device exchangeDevice(Device) const override { return getDevice(); }
     void setDevice(Device) const override {}
     void uncheckedSetDevice(Device) const noexcept override {}
-    c10::DeviceIndex deviceCount() const noexcept override
-    {
-        return 2;
-    }
-    Stream getStream(Device) const override
-    {
-        return stream_of(current);
-    }
+    c10::DeviceIndex deviceCount() const noexcept override { return 2; }
+    Stream getStream(Device) const override { return stream_of(current); }
 
-    Stream getStreamFromGlobalPool(Device, bool) const override
-    {
-        return stream_of(new_stream());
-    }
+    Stream getStreamFromGlobalPool(Device, bool) const override { return stream_of(new_stream()); }
 
     Stream exchangeStream(Stream stream) const override
     {

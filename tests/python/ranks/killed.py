@@ -13,6 +13,7 @@ atexit.register(os.write, 1, b"a survivor has left\n")  # runs after Tutti's han
 import tutti_ccl.torch  # noqa: E402, F401
 
 signal.signal(signal.SIGTERM, signal.SIG_IGN)  # torchrun would end the survivors before they report
+atexit.register(lambda: dist.barrier(survivors))  # runs before Tutti's handler
 dist.init_process_group("tutti", timeout=timedelta(seconds=60))
 rank = dist.get_rank()
 survivors = dist.new_group([0, 2])

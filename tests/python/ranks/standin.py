@@ -90,6 +90,9 @@ for work in dist.batch_isend_irecv(exchange):
     work.wait()
 assert values(inbox) == [8 - rank]
 
+exchange = [dist.P2POp(op, torch.ones(1), 1 - rank) for op in (dist.irecv, dist.isend)]
+assert [work.wait() for work in dist.batch_isend_irecv(exchange)] == [True, True]
+
 # A lone receive does not hold up the group's collectives.
 if rank == 0:
     dist.recv(inbox, 1)

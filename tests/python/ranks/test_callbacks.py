@@ -69,6 +69,20 @@ def test_one_that_some_ranks_lack_is_an_error(rank):
     dist.barrier()
 
 
+def test_one_after_a_message_must_not_race(rank):
+    group = dist.new_group()
+    if rank == 0:
+        future = dist.irecv(torch.ones(1), 1).get_future().then(lambda _: summed(1, group))
+        summed(1, group)
+    dist.barrier()
+    if rank == 1:
+        dist.send(torch.ones(1), 0)
+    if rank == 0:
+        with pytest.raises(RuntimeError, match="races with"):
+            future.wait()
+    dist.barrier()
+
+
 def test_one_without_a_name_must_not_race(rank, gloo):
     def late(group, then_another):
         if rank != 0:
@@ -109,3 +123,35 @@ def test_power_sgd_keeps_the_replicas_equal(rank):
     everyones = [torch.empty_like(mine) for _ in range(4)]
     dist.all_gather(everyones, mine)
     assert len(state.error_dict) == 6 and all(theirs.equal(mine) for theirs in everyones)
+
+
+def test_a_wait_returns_after_the_callbacks(rank):
+    for _ in range(20):
+        tensor = torch.ones(1)
+        work = dist.all_reduce(tensor, async_op=True)
+        if rank == 0:
+            work.get_future().add_done_callback(lambda _, work=work: work.wait())
+        future = work.get_future().then(lambda f: summed(f.value()[0].div_(4).item()).wait())
+        work.wait()
+        assert tensor == 1 and future.value()[0] == 4
+
+
+def test_parents_of_other_groups(rank):
+    """Two of all ranks, and then pairs, of which one is a call ahead."""
+    first, second, target = (dist.new_group() for _ in range(3))
+    pair, _ = dist.new_subgroups(2)
+    if rank < 2:
+        dist.barrier(pair)
+
+    def after(parent, value, delay):
+        def run(_):
+            time.sleep(delay)
+            if rank < 2 and parent is first:
+                dist.barrier(pair)
+            return summed(value, target).wait()[0].item()
+
+        return summed(0, parent).then(run)
+
+    for parents in ((first, second), (pair, pair)):
+        futures = [after(parents[i], 100**i, 0.05 * (rank % 2 == i)) for i in range(2)]
+        assert [future.wait() for future in futures] == [4, 400]

@@ -252,3 +252,20 @@ def test_results_are_in_place_after_a_barrier_and_stay_so(rank):
     for _ in range(4):
         dist.barrier()
     assert all((written == -1).all() for written in (*parts, tensor))
+
+
+def test_a_call_sees_the_result_of_the_one_before(rank, lay):
+    tensor = lay(torch.ones(2, 3))
+    dist.all_reduce(tensor, async_op=True)
+    dist.all_reduce(tensor)
+    assert (tensor == 16).all()
+
+
+def test_tensors_that_overlap(rank):
+    tensor = values(rank, 8)
+    dist.all_reduce_coalesced([tensor, tensor])
+    same(tensor, total := everyones(8).sum(0))
+    dist.reduce_scatter_tensor(tensor[:2], tensor)
+    same(tensor[:2], 4 * total.view(4, 2)[rank])
+    dist.all_gather_into_tensor(tensor, tensor[:2])
+    same(tensor, 4 * total)

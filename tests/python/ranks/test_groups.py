@@ -164,6 +164,9 @@ def test_ctrl_c_ends_a_wait(rank, gloo):
         interrupt(work.wait)
         interrupt(lambda: dist.recv(torch.zeros(1), 1, group))
         dist.barrier(gloo)
+        assert dist.recv(inbox := torch.zeros(1), 1, group) == 1 and inbox == 1
+    if rank == 1:
+        dist.send(torch.ones(1), 0, group)
     assert work.wait() and tensor == 4
     if rank == 0:
         interrupt(lambda: dist.all_reduce(tensor, group=group))
@@ -202,15 +205,17 @@ def test_each_device_can_have_its_own_backend(rank):
 
 def test_split_and_shrink(rank):
     if not hasattr(dist, "shrink_group"):
-        return  # this release has neither for other backends
+        pytest.skip("this release of PyTorch cannot shrink")
     group, tensor = dist.new_group(), torch.tensor([10.0**rank])
     half = group.split_group([rank % 2, rank % 2 + 2], group_name=f"half{rank % 2}")
     half.allreduce([tensor]).wait()
     assert tensor == 101 * 10 ** (rank % 2) and half.rank() == rank // 2
+    count = dist.distributed_c10d._world.group_count
     if rank != 1:
         rest = dist.shrink_group([1], group)
         dist.all_reduce(tensor, group=rest)
         assert tensor == 1212 and rest.size() == 3
+    dist.distributed_c10d._world.group_count = count  # names later groups, and rank 1 is still here
     dist.barrier()
 
 

@@ -28,8 +28,14 @@ def _native() -> Any:
     native.set_exceptions(_EXCEPTIONS)
     _futures.install(native)
     _tools.install(native)
-    atexit.register(native.leave_all)
     return native
+
+
+@atexit.register
+def _leave() -> None:
+    """It is registered on import, so that it runs after the program's own handlers."""
+    if _native.cache_info().currsize:
+        _native().leave_all()
 
 
 def _create(group: Any, options: object) -> Any:

@@ -5,11 +5,9 @@ differs between ranks. So only attaching it can tell whose it is. csrc/nested.h 
 that name. PyTorch makes the futures, and allows no subclass of them, so their methods are wrapped.
 """
 
-import functools
-import itertools
 import weakref
-from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import Any
 
 import torch
 import torch.distributed as dist
@@ -17,56 +15,38 @@ import torch.distributed as dist
 Callback = Callable[[Any], Any]
 
 
-class Family(NamedTuple):
-    """A rank that alone logs with add_done_callback must not shift the positions of `then`."""
-
-    name: int
-    thens: Iterator[int]
-    others: Iterator[int]
-
-
 def install(native: Any) -> None:
-    families: weakref.WeakKeyDictionary[Any, Family] = weakref.WeakKeyDictionary()
+    lineages: weakref.WeakKeyDictionary[Any, Any] = weakref.WeakKeyDictionary()
     future_class = torch._C.Future
     plain_then, plain_add = future_class.then, future_class.add_done_callback
     plain_collect = torch._C._collect_all
 
-    def named(future: Any, name: int) -> Any:
-        if name:
-            families[future] = Family(name, itertools.count(1, 2), itertools.count(2, 2))
+    def named(future: Any, lineage: Any) -> Any:
+        if lineage:
+            lineages[future] = lineage
         return future
 
-    def scoped(future: Any, callback: Callback, name: int) -> Callback:
-        # It keeps the Python object, and so its family, until it has run.
-        kept = future if name else None
+    def next_callback(future: Any, by_then: bool) -> Any:
+        lineage = lineages.get(future)
+        return lineage and lineage.next_callback(by_then)
 
-        def run(done: Any) -> Any:
-            outer = native.swap_scope(name, 0)
-            try:
-                return callback(kept or done)
-            finally:
-                native.swap_scope(*outer)
-
-        return run
+    def scoped(future: Any, callback: Callback, lineage: Any) -> Callback:
+        # It keeps the Python object, and so its lineage, until it has run.
+        kept = lineage and future
+        return lambda done: native.run_in_scope(lineage, callback, kept or done)
 
     def then(future: Any, callback: Callback) -> Any:
-        family = families.get(future)
-        name = native.name_after(family.name, next(family.thens)) if family else 0
-        child = plain_then(future, scoped(future, callback, name))
-        return named(child, name and native.name_after(name, 0))
+        lineage = next_callback(future, True)
+        return named(plain_then(future, scoped(future, callback, lineage)), lineage)
 
     def add_done_callback(future: Any, callback: Callback) -> None:
-        family = families.get(future)
-        name = native.name_after(family.name, next(family.others)) if family else 0
-        plain_add(future, scoped(future, callback, name))
+        plain_add(future, scoped(future, callback, next_callback(future, False)))
 
     def collect_all(futures: list[Any]) -> Any:
-        parents = [families[future] for future in futures if future in families]
-        names = (native.name_after(parent.name, next(parent.thens)) for parent in parents)
-        return named(plain_collect(futures), functools.reduce(native.name_after, names, 0))
+        return named(plain_collect(futures), next_callback(futures[-1], True) if futures else None)
 
     def get_future(work: Any) -> Any:
-        return named(dist.Work.get_future(work), work._name_a_future())
+        return named(dist.Work.get_future(work), work._lineage)
 
     future_class.then, future_class.add_done_callback = then, add_done_callback
     torch._C._collect_all = collect_all

@@ -113,6 +113,17 @@ def _explain_failed_streams(native: Any) -> None:
     torch.AcceleratorError.__str__ = explain
 
 
+def _coalesce_only_on_gpus(native: Any) -> None:
+    """One backend serves both devices, and batch_isend_irecv does not say for which it asks."""
+    plain = _C.Backend.supports_coalescing
+
+    def supports(backend: Any) -> bool:
+        device = sys._getframe(1).f_locals.get("device")
+        return getattr(device, "type", None) != "cpu" and bool(plain.fget(backend))
+
+    native.Backend.supports_coalescing = property(supports)
+
+
 def install(native: Any) -> None:
     if not hasattr(dist, "set_timeout"):
         _wrap(c10d, "_set_pg_timeout", _set_timeout)
@@ -120,3 +131,4 @@ def install(native: Any) -> None:
         _extend_flight_recorder(native)
     _extend_sequence_numbers()
     _explain_failed_streams(native)
+    _coalesce_only_on_gpus(native)

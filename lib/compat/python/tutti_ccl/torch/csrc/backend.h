@@ -38,15 +38,14 @@ inline size_t common_length(const Tensors &outputs, const Tensors &inputs)
 }
 
 /* Where some releases have no such call, `override` is left out. */
-// NOLINTBEGIN(modernize-use-override)
 class Backend final : public c10d::Backend
 {
 public:
-    Backend(const std::shared_ptr<Group> &made, std::vector<uint64_t> global_ranks)
+    explicit Backend(const std::shared_ptr<Group> &made)
         : c10d::Backend(made->rank, made->size), shared(made)
     {
         static std::atomic<size_t> count;
-        label = std::make_shared<Label>(Label{count++, {}, {}, std::move(global_ranks)});
+        label = std::make_shared<Label>(Label{count++, {}, {}, made->host.members->ranks});
     }
 
     ~Backend() override
@@ -57,10 +56,7 @@ public:
             error_of([this] { shutdown(); });
     }
 
-    const std::string getBackendName() const override
-    {
-        return "tutti";
-    }
+    const std::string getBackendName() const override { return "tutti"; }
 
     /* ---- Collectives ---- */
 
@@ -246,16 +242,13 @@ public:
                         tag);
     }
 
-    /* A GPU needs a batch in one launch. On the CPU each of its calls can keep its handle. */
+    /* A GPU needs a batch in one launch. _tools.py lets those on the CPU keep their handles. */
     bool supportsCoalescing() const override
     {
         return c10::impl::hasDeviceGuardImpl(at::kCUDA) && cuda().deviceCount() > 0;
     }
 
-    void startCoalescing() override
-    {
-        blocks()[this] = {};
-    }
+    void startCoalescing() override { blocks()[this] = {}; }
 
     Handle endCoalescing() override
     {
@@ -285,18 +278,9 @@ public:
     /* ---- The group ---- */
 
     void setSequenceNumberForGroup() override {}
-    uint64_t getSequenceNumberForGroup() override
-    {
-        return collectives;
-    }
-    void setTimeout(milliseconds timeout)
-    {
-        group()->set_timeout(timeout);
-    }
-    void eagerConnectSingleDevice(at::Device device) override
-    {
-        group()->gpu(device);
-    }
+    uint64_t getSequenceNumberForGroup() override { return collectives; }
+    void setTimeout(milliseconds timeout) { group()->set_timeout(timeout); }
+    void eagerConnectSingleDevice(at::Device device) override { group()->gpu(device); }
 
     c10d::ErrorType getError() override
     {
@@ -329,14 +313,8 @@ public:
         return make_intrusive<Options>("tutti", timeout_of(*group()));
     }
 
-    bool supportsSplitting() const override
-    {
-        return TORCH_SINCE(9);
-    }
-    bool supportsShrinking() const
-    {
-        return true;
-    }
+    bool supportsSplitting() const override { return TORCH_SINCE(9); }
+    bool supportsShrinking() const { return true; }
 
     intrusive_ptr<c10d::Backend> split(const Store &, const std::vector<int> &ranks,
                                        const intrusive_ptr<Options> &opts)
@@ -480,14 +458,9 @@ private:
         const WithoutGil released;
         const auto g = group();
         const Header header = describe(*g, "tutti:split", OpType::UNKNOWN, false);
-        auto child = g->derive(header, ranks, opts ? opts->timeout : g->host.timeout());
-        std::vector<uint64_t> global_ranks;
-        global_ranks.reserve(ranks.size());
-        for (const int rank : ranks)
-            global_ranks.push_back(header.group->ranks.at(rank));
-        return make_intrusive<Backend>(child, global_ranks);
+        return make_intrusive<Backend>(
+            g->derive(header, ranks, opts ? opts->timeout : g->host.timeout()));
     }
 };
-// NOLINTEND(modernize-use-override)
 
 } // namespace tutti

@@ -52,15 +52,14 @@ struct Element {
         reducible = false;
     }
 
-    size_t count(const Tensor &tensor) const
-    {
-        return size_t(tensor.numel()) * parts;
-    }
+    size_t count(const Tensor &tensor) const { return size_t(tensor.numel()) * parts; }
 };
+
+using Factor = c10::intrusive_ptr<c10d::NCCLPreMulSumSupplement>;
 
 struct Operator {
     tutti_op op;
-    const c10d::NCCLPreMulSumSupplement *factor = nullptr; /* of each input */
+    Factor factor; /* of each input, or none */
 
     Operator(const ReduceOp &given, const Tensor &tensor)
     {
@@ -81,7 +80,8 @@ struct Operator {
             fail(TUTTI_ERR_UNSUPPORTED, "Cannot use ReduceOp.", known[given.op_].second, " with ",
                  name_of(tensor));
         if (scales)
-            factor = static_cast<c10d::NCCLPreMulSumSupplement *>(given.supplement_.get());
+            factor = c10::static_intrusive_pointer_cast<c10d::NCCLPreMulSumSupplement>(
+                given.supplement_);
     }
 
     static std::string name_of(const Tensor &tensor)
@@ -112,10 +112,7 @@ public:
 
     Calls(int rank, int size) : rank(rank), size(size) {}
 
-    void add(Call call)
-    {
-        calls.push_back(std::move(call));
-    }
+    void add(Call call) { calls.push_back(std::move(call)); }
 
     void issue(tutti_comm *comm, void *stream) const
     {
@@ -129,14 +126,24 @@ public:
         check(tutti_group_end());
     }
 
-    bool has_copies() const
+    bool has_copies() const { return !copies.empty(); }
+
+    /* These two come just around `issue`, since earlier calls may still be writing the inputs. As
+     * for a tensor that is used where it lies, autograd has no say. */
+    void copy_in() const
     {
-        return !copies.empty();
+        const at::AutoDispatchBelowADInplaceOrView plain;
+        for (const Load &load : loads) {
+            load.to.copy_(load.from);
+            if (load.factor && load.factor->tensor_factor.defined())
+                load.to.mul_(load.factor->tensor_factor.view({}));
+            else if (load.factor)
+                load.to.mul_(load.factor->double_factor);
+        }
     }
 
     void copy_back() const
     {
-        /* As for a tensor that is written where it lies, autograd has no say. */
         const at::AutoDispatchBelowADInplaceOrView plain;
         for (const auto &[to, from] : copies)
             to.copy_(from);
@@ -150,6 +157,7 @@ public:
         inputs.insert(inputs.end(), other.inputs.begin(), other.inputs.end());
         outputs.insert(outputs.end(), other.outputs.begin(), other.outputs.end());
         staged.insert(staged.end(), other.staged.begin(), other.staged.end());
+        loads.insert(loads.end(), other.loads.begin(), other.loads.end());
         copies.insert(copies.end(), other.copies.begin(), other.copies.end());
     }
 
@@ -159,14 +167,18 @@ public:
         calls.clear();
         inputs.clear();
         staged.clear();
+        loads.clear();
         copies.clear();
     }
 
     enum Use { READ = 1, WRITTEN = 2, BOTH = READ | WRITTEN };
 
-    void *address(const Tensor &tensor, Use use, const Operator *op = nullptr)
+    /* Outputs come first. An input may lie in one only at `in_place`. */
+    void *address(const Tensor &tensor, Use use, const Operator *op = nullptr,
+                  const void *in_place = nullptr)
     {
-        if (!is_plain(tensor) || (op && op->factor))
+        if (!is_plain(tensor) || (op && op->factor) ||
+            (tensor.data_ptr() != in_place && overlaps_an_output(tensor)))
             return stage(tensor, use, op);
         note(tensor, use);
         return tensor.data_ptr();
@@ -205,8 +217,11 @@ public:
     {
         const Element e(input);
         expect("output", output, input, input.numel() * size);
-        add([=, from = address(input, READ), to = address(output, WRITTEN), count = e.count(input)](
-                auto... on) { return tutti_allgather(from, to, count, e.dtype, on...); });
+        void *to = address(output, WRITTEN);
+        void *from = address(input, READ, nullptr, static_cast<char *>(to) + rank * input.nbytes());
+        add([=, count = e.count(input)](auto... on) {
+            return tutti_allgather(from, to, count, e.dtype, on...);
+        });
     }
 
     void allgather(const Tensors &blocks, const Tensor &input)
@@ -226,7 +241,8 @@ public:
         const Element e(output);
         const Operator o(given, output);
         expect("input", input, output, output.numel() * size);
-        void *from = address(input, READ, &o), *to = address(output, WRITTEN);
+        void *to = address(output, WRITTEN);
+        void *from = address(input, READ, &o, static_cast<char *>(to) - rank * output.nbytes());
         add([=, count = e.count(output)](auto... on) {
             return tutti_reduce_scatter(from, to, count, e.dtype, o.op, on...);
         });
@@ -251,8 +267,9 @@ public:
                   at::IntArrayRef input_rows)
     {
         expect("output", output, input, output.numel());
-        add_alltoall(address(input, READ), split("input", input, input_rows),
-                     address(output, WRITTEN), split("output", output, output_rows), input);
+        void *to = address(output, WRITTEN), *from = address(input, READ);
+        add_alltoall(from, split("input", input, input_rows), to,
+                     split("output", output, output_rows), input);
     }
 
     void alltoall(const Tensors &received, const Tensors &sent)
@@ -300,7 +317,13 @@ public:
     }
 
 private:
+    struct Load {
+        Tensor to, from;
+        Factor factor;
+    };
+
     int rank, size;
+    std::vector<Load> loads;
     c10::SmallVector<Call, 1> calls;
     std::vector<std::pair<Tensor, Tensor>> copies; /* to make afterwards: to, and from */
 
@@ -324,6 +347,15 @@ private:
         for (const Tensor &block : blocks)
             counts.push_back(Element(block).count(block));
         return counts;
+    }
+
+    bool overlaps_an_output(const Tensor &tensor) const
+    {
+        const auto start = [](const Tensor &t) { return uintptr_t(t.const_data_ptr()); };
+        return std::any_of(outputs.begin(), outputs.end(), [&](const Tensor &output) {
+            return output.is_contiguous() && start(output) < start(tensor) + tensor.nbytes() &&
+                   start(tensor) < start(output) + output.nbytes();
+        });
     }
 
     bool is_root(int64_t root) const
@@ -366,14 +398,10 @@ private:
             const Tensor part = flat.narrow(0, start, tensor.numel()).view(tensor.sizes());
             start += tensor.numel();
             if (how & READ)
-                part.copy_(tensor);
+                loads.push_back({part, tensor, op ? op->factor : nullptr});
             if (how & WRITTEN)
                 copies.emplace_back(tensor, part);
         }
-        if (op && op->factor && op->factor->tensor_factor.defined())
-            flat.mul_(op->factor->tensor_factor.view({}));
-        else if (op && op->factor)
-            flat.mul_(op->factor->double_factor);
         return flat.data_ptr();
     }
 

@@ -83,6 +83,7 @@ public:
             fork.record(current);
             fork.block(side);
         }
+        calls.copy_in();
         telling([&] { calls.issue(comm.get(), handle_of(stream)); });
         calls.copy_back();
         /* Or the allocator would hand out their memory too early. */
@@ -97,10 +98,7 @@ public:
     }
 
     /* A stream carries no error, so the communicator is asked. */
-    tutti_status status() const
-    {
-        return tutti_comm_query(comm.get(), nullptr);
-    }
+    tutti_status status() const { return tutti_comm_query(comm.get(), nullptr); }
 
     void raise_failure()
     {
@@ -135,10 +133,7 @@ public:
         return error_of([&] { busy = mark && !mark->event.query(); }) || busy;
     }
 
-    bool has_told() const
-    {
-        return told;
-    }
+    bool has_told() const { return told; }
 
     void abort()
     {
@@ -198,10 +193,7 @@ class GpuWork final : public Work
 public:
     using Work::Work;
 
-    const Calls &parts() const
-    {
-        return calls;
-    }
+    const Calls &parts() const { return calls; }
 
     /* For the profiler and the flight recorder, that is its end. */
     void launched(const std::shared_ptr<Gpu> &on, std::shared_ptr<Mark> at)
@@ -225,10 +217,7 @@ public:
         return true;
     }
 
-    bool isSuccess() const override
-    {
-        return !exception();
-    }
+    bool isSuccess() const override { return !exception(); }
 
     std::exception_ptr exception() const override
     {

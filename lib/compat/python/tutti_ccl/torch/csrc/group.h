@@ -5,7 +5,7 @@
 #include "host.h"
 #include "watchdog.h"
 
-#include <torch/csrc/distributed/c10d/PrefixStore.hpp>
+#include <torch/csrc/distributed/c10d/Store.hpp>
 
 namespace tutti
 {
@@ -40,23 +40,24 @@ public:
     const int rank, size;
     Host host;
 
-    /* `store` is this group's alone. */
-    Group(const Comm &comm, Store store, Seconds timeout)
-        : rank(tutti_comm_rank(comm.get())), size(tutti_comm_size(comm.get())), host(comm, timeout),
-          store(std::move(store))
+    Group(const Comm &comm, const Members &members, Store store, Seconds timeout)
+        : rank(tutti_comm_rank(comm.get())), size(tutti_comm_size(comm.get())),
+          host(comm, members, timeout), store(std::move(store))
     {
     }
 
-    static std::shared_ptr<Group> join(const Store &store, int rank, int size, Seconds timeout)
+    static std::shared_ptr<Group> join(const Store &store, int rank,
+                                       const std::vector<uint64_t> &global_ranks, Seconds timeout)
     {
         tutti_id id;
-        const Comm comm = meet(store, "tutti", rank, size, at::kCPU, timeout, id);
+        const Comm comm =
+            meet(store, "tutti", rank, int(global_ranks.size()), at::kCPU, timeout, id);
         /* A store may outlive its groups, whose names then return. None may find this one's id, and
          * no rank gets through the making of a group before rank 0 does. */
         if (rank == 0)
             store->deleteKey("tutti");
         const size_t name = std::hash<std::string_view>()({id.bytes, sizeof id});
-        return make(comm, within(store, std::to_string(name)), timeout);
+        return make(comm, {name, global_ranks}, store, timeout);
     }
 
     /* A program that ends with calls running, as after an exception, must not wait for them. */
@@ -71,10 +72,7 @@ public:
         Callbacks::get().await_idle(Seconds(5));
     }
 
-    bool is_of_this_process() const
-    {
-        return owner == getpid();
-    }
+    bool is_of_this_process() const { return owner == getpid(); }
 
     /* Only these ranks call it, once this group's earlier calls are over. */
     std::shared_ptr<Group> derive(const Header &header, const std::vector<int> &ranks,
@@ -90,10 +88,15 @@ public:
             return status;
         });
         host.run_aside(make_intrusive<Collective>(header, std::move(calls), false));
+        std::vector<uint64_t> global_ranks;
+        global_ranks.reserve(ranks.size());
+        for (const int member : ranks)
+            global_ranks.push_back(host.members->ranks[member]);
         std::unique_lock guard(lock);
-        const std::string name = c10::str(c10::get_hash(ranks), "-", children[ranks]++);
+        const uint64_t position = name_after(c10::get_hash(ranks), ++children[ranks]);
         guard.unlock();
-        return make(*child, within(store, name), timeout);
+        return make(*child, {name_after(host.members->name, position), global_ranks}, store,
+                    timeout);
     }
 
     /* A GPU runs a communicator's calls one by one, so a lone send uses its pair's own. */
@@ -182,9 +185,10 @@ private:
         return *all;
     }
 
-    static std::shared_ptr<Group> make(const Comm &comm, const Store &store, Seconds timeout)
+    static std::shared_ptr<Group> make(const Comm &comm, const Members &members, const Store &store,
+                                       Seconds timeout)
     {
-        auto group = std::make_shared<Group>(comm, store, timeout);
+        auto group = std::make_shared<Group>(comm, members, store, timeout);
         const std::lock_guard guard(all().lock);
         auto &groups = all().groups;
         groups.erase(
@@ -192,11 +196,6 @@ private:
             groups.end());
         groups.push_back(group);
         return group;
-    }
-
-    static Store within(const Store &store, const std::string &prefix)
-    {
-        return make_intrusive<c10d::PrefixStore>(prefix, store);
     }
 
     std::vector<std::shared_ptr<Gpu>> made(bool only_everyones = false)
@@ -212,9 +211,11 @@ private:
     Comm meet_on(at::Device device, int peer)
     {
         tutti_id id;
+        const std::string name = std::to_string(host.members->name);
         if (peer == everyone)
-            return meet(store, "cuda", rank, size, device, host.timeout(), id);
-        const std::string key = c10::str(std::min(rank, peer), "-", std::max(rank, peer));
+            return meet(store, name, rank, size, device, host.timeout(), id);
+        const std::string key =
+            c10::str(name, "/", std::min(rank, peer), "-", std::max(rank, peer));
         return meet(store, key, rank > peer, rank == peer ? 1 : 2, device, host.timeout(), id);
     }
 };

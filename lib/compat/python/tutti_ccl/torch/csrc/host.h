@@ -10,16 +10,17 @@ namespace tutti
 class Host
 {
 public:
+    const std::shared_ptr<const Members> members;
+
     /* All ranks of `comm` make it together. */
-    Host(const Comm &comm, Seconds timeout) : lane(comm, timeout), nested(twin_of(comm), timeout)
+    Host(const Comm &comm, const Members &all, Seconds timeout)
+        : members(std::make_shared<Members>(all)), lane(comm, timeout),
+          nested(twin_of(comm), timeout)
     {
         check(tutti_comm_set_interrupt(comm.get(), is_interrupted, nullptr));
     }
 
-    Seconds timeout() const
-    {
-        return lane.timeout();
-    }
+    Seconds timeout() const { return lane.timeout(); }
 
     void set_timeout(Seconds timeout)
     {
@@ -30,14 +31,13 @@ public:
     void start(const intrusive_ptr<Collective> &work, bool blocking)
     {
         messages.reap();
-        Scope &scope = Scope::current();
-        if (scope.name && tutti_comm_size(lane.comm.get()) > 1) {
-            work->name = name_after(scope.name, ++scope.calls);
-            work->stamp = HostWork::clock;
+        const Lineage *callback = Scope::current ? Scope::current->callback : nullptr;
+        if (callback && members->ranks.size() > 1 && callback->members->include(*members)) {
+            work->lineage = {Scope::current->name_a_call(*members), callback->stamp, members};
             nested.submit(work);
         } else {
-            work->stamp = take_turn();
-            work->name = name_after(0, ++in_order);
+            const uint64_t stamp = take_turn();
+            work->lineage = {name_after(members->name, ++in_order), stamp, members};
             lane.submit(work, blocking);
         }
         if (!blocking)
@@ -54,19 +54,22 @@ public:
         work->wait(kNoTimeout);
     }
 
-    /* For a collective that matches by its order. One from a callback that has no name, as on a
-     * future that the program made, has an order only if the program has made no other meanwhile.
-     */
+    /* For a collective that matches by its order. Returns its stamp. One from a callback whose name
+     * not all of this group know takes its parent's place in that order, if that is still free. */
     uint64_t take_turn()
     {
-        if (!HostWork::completing || tutti_comm_size(lane.comm.get()) == 1)
-            return latest = ++HostWork::clock;
-        if (latest <= HostWork::completing)
-            return HostWork::clock;
+        const Lineage *callback = Scope::current ? Scope::current->callback : nullptr;
+        const uint64_t stamp = callback ? callback->stamp : Callbacks::stamp;
+        if (stamp == 0 || members->ranks.size() == 1)
+            return latest = next_stamp();
+        const WithoutGil released;
+        if (Callbacks::get().await_those_before(stamp, timeout()) && latest <= stamp)
+            return latest = stamp;
         abort();
-        fail(TUTTI_ERR_USAGE,
-             "a collective in this callback races with the program's later ones, so ranks could "
-             "mix them up. Make it on CPU tensors, in a callback of get_future() or of its then()");
+        fail(
+            TUTTI_ERR_USAGE,
+            "a collective in this callback races with the program's later ones, so ranks could "
+            "mix them up. Make it on CPU tensors, in a callback of a call that all its ranks make");
     }
 
     intrusive_ptr<Message> transfer(const Header &header, Calls &&calls, const Tensor &tensor,
@@ -90,7 +93,8 @@ public:
 
     tutti_status status() const
     {
-        return tutti_comm_query(lane.comm.get(), nullptr);
+        const tutti_status first = tutti_comm_query(lane.comm.get(), nullptr);
+        return first ? first : tutti_comm_query(nested.lane.comm.get(), nullptr);
     }
 
     void abort()
@@ -114,7 +118,7 @@ private:
     Nested nested;
     Messages messages;
     std::atomic<uint64_t> in_order = 0, barriers = 0; /* calls so far */
-    std::atomic<uint64_t> latest = 0;                 /* stamp of a call from outside callbacks */
+    std::atomic<uint64_t> latest = 0; /* stamp of a call that matches by its order */
 
     static Comm twin_of(const Comm &comm)
     {

@@ -11,20 +11,11 @@ class Lane
 public:
     const Comm comm;
 
-    Lane(Comm comm, Seconds timeout) : comm(std::move(comm))
-    {
-        set_timeout(timeout);
-    }
+    Lane(Comm comm, Seconds timeout) : comm(std::move(comm)) { set_timeout(timeout); }
     Lane(const Lane &) = delete;
-    ~Lane()
-    {
-        close();
-    }
+    ~Lane() { close(); }
 
-    Seconds timeout() const
-    {
-        return Seconds(seconds);
-    }
+    Seconds timeout() const { return Seconds(seconds); }
 
     void set_timeout(Seconds timeout)
     {

@@ -11,14 +11,13 @@ class Message final : public HostWork
 public:
     using HostWork::HostWork;
 
-    bool receives() const
-    {
-        return opType_ != c10d::OpType::SEND;
-    }
+    bool receives() const { return opType_ != c10d::OpType::SEND; }
 
     void start(tutti_comm *comm, void *data, const tutti_message_info &what, Seconds group_timeout)
     {
         info = what;
+        lineage.stamp = next_stamp();
+        calls.copy_in();
         timeout = group_timeout;
         const tutti_status status =
             receives()
@@ -33,22 +32,16 @@ public:
             attend();
     }
 
-    bool isCompleted() override
-    {
-        return advance(Seconds::zero());
-    }
+    bool isCompleted() override { return advance(Seconds::zero()); }
 
-    int sourceRank() const override
-    {
-        return info.peer;
-    }
+    int sourceRank() const override { return info.peer; }
 
     void abort() override
     {
         const WithoutGil released;
         cancelling = true;
         const std::lock_guard guard(driving);
-        if (over)
+        if (settled)
             return;
         tutti_request_cancel(request);
         conclude(error_of([this] { fail(TUTTI_ERR_ABORTED, describe(), " was cancelled"); }));
@@ -63,9 +56,15 @@ private:
 
     bool advance(Seconds most) override
     {
-        const std::unique_lock guard(driving, std::try_to_lock);
-        if (!guard || over)
-            return HostWork::advance(most);
+        std::unique_lock guard(driving, std::defer_lock);
+        if (!cancelling && guard.try_lock() && !settled)
+            return drive(most) && HostWork::advance(Seconds::zero());
+        guard = {};
+        return HostWork::advance(most);
+    }
+
+    bool drive(Seconds most)
+    {
         tutti_message_info came = info;
         const tutti_status status = tutti_request_wait(request, most.count(), &came);
         if (status == TUTTI_ERR_TIMEOUT)
@@ -78,10 +77,10 @@ private:
         return true;
     }
 
-    Seconds patience() const override
-    {
-        return timeout;
-    }
+    Seconds patience() const override { return timeout; }
+
+    /* The program may have no handle, and its next receive must get the message. */
+    void withdraw() override { abort(); }
 
     std::string describe() const override
     {
@@ -91,8 +90,8 @@ private:
 
     void attend() override
     {
-        Callbacks::get().run([self = share(this)] {
-            while (!self->cancelling && !self->advance(slice))
+        Callbacks::get().run(0, [self = share(this)] {
+            while (!self->settled && !self->advance(slice))
                 continue;
         });
     }

@@ -79,8 +79,7 @@ void define_backend(py::module_ &module)
     module.def(
         "join",
         [](const Store &store, int rank, const std::vector<uint64_t> &ranks, double timeout) {
-            return make_intrusive<Backend>(
-                Group::join(store, rank, int(ranks.size()), Seconds(timeout)), ranks);
+            return make_intrusive<Backend>(Group::join(store, rank, ranks, Seconds(timeout)));
         },
         py::call_guard<py::gil_scoped_release>());
     module.def("leave_all", Group::leave_all, py::call_guard<py::gil_scoped_release>());
@@ -88,14 +87,13 @@ void define_backend(py::module_ &module)
 
 void define_futures(py::module_ &module)
 {
-    Class<Collective, c10d::Work>(module, "Work").def("_name_a_future", [](Collective &work) {
-        return name_after(work.name, -++work.futures);
-    });
-    module.def("name_after", name_after);
-    module.def("swap_scope", [](uint64_t name, uint64_t calls) {
-        const Scope outer = std::exchange(Scope::current(), {name, calls});
-        return std::pair(outer.name, outer.calls);
-    });
+    py::class_<Lineage>(module, "Lineage").def("next_callback", &Lineage::next_callback);
+    Class<Collective, c10d::Work>(module, "Work").def_readonly("_lineage", &Collective::lineage);
+    module.def("run_in_scope",
+               [](const Lineage *callback, const py::object &run, const py::object &future) {
+                   const Scope scope(callback);
+                   return run(future);
+               });
 }
 
 } // namespace

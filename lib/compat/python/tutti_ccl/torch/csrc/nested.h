@@ -11,27 +11,6 @@
 namespace tutti
 {
 
-/* The callback that this thread is in. */
-struct Scope {
-    uint64_t name = 0; /* 0: none */
-    uint64_t calls = 0;
-
-    static Scope &current()
-    {
-        static thread_local Scope scope;
-        return scope;
-    }
-};
-
-/* SplitMix64's finaliser (Steele, Lea and Flood, 2014). Never 0. */
-inline uint64_t name_after(uint64_t parent, uint64_t position)
-{
-    uint64_t bits = parent + position * 0x9e3779b97f4a7c15;
-    bits = (bits ^ bits >> 30) * 0xbf58476d1ce4e5b9;
-    bits = (bits ^ bits >> 27) * 0x94d049bb133111eb;
-    return (bits ^ bits >> 31) | 1;
-}
-
 enum Tag { READY, START, FIRST_FREE_TAG };
 
 class Nested
@@ -41,15 +20,12 @@ public:
 
     Nested(Comm comm, Seconds timeout) : lane(std::move(comm), timeout) {}
     Nested(const Nested &) = delete;
-    ~Nested()
-    {
-        close();
-    }
+    ~Nested() { close(); }
 
     void submit(const intrusive_ptr<Collective> &work)
     {
         std::unique_lock guard(lock);
-        if (closed || waiting.count(work->name)) {
+        if (closed || waiting.count(work->lineage.name)) {
             guard.unlock();
             fail(TUTTI_ERR_USAGE, closed
                                       ? "the process group has been destroyed"
@@ -57,9 +33,9 @@ public:
         }
         tutti_request *request;
         const tutti_status status =
-            tutti_isend(&work->name, 1, TUTTI_UINT64, 0, READY, lane.comm.get(), &request);
+            tutti_isend(&work->lineage.name, 1, TUTTI_UINT64, 0, READY, lane.comm.get(), &request);
         if (status == TUTTI_OK)
-            waiting[work->name] = {work, request};
+            waiting[work->lineage.name] = {work, request};
         if (!thread.joinable())
             thread = std::thread([this] { serve(); });
         guard.unlock();

@@ -28,7 +28,7 @@ inline PyObject *exception_classes;
 {
     python_error error;
     error.persist();
-    throw error; // NOLINT(cert-err09-cpp,cert-err61-cpp): it is filled in first
+    throw error;
 }
 
 template <typename... Words> [[noreturn]] void fail(tutti_status status, const Words &...words)

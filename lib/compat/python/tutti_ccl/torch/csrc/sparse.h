@@ -45,11 +45,10 @@ inline void allreduce_sparse(Calls &calls, const Tensor &tensor, const ReduceOp 
 {
     if (op.op_ != ReduceOp::SUM)
         fail(TUTTI_ERR_UNSUPPORTED, "a sparse allreduce only works with ReduceOp.SUM");
-    const at::AutoDispatchBelowADInplaceOrView plain;
     calls.inputs = calls.outputs = {tensor};
-    calls.add([tensor, mine = tensor.coalesce().cpu()](tutti_comm *comm, void *) {
+    calls.add([tensor](tutti_comm *comm, void *) {
         const at::AutoDispatchBelowADInplaceOrView plain;
-        tensor.copy_(sum_sparse(mine, comm));
+        tensor.copy_(sum_sparse(tensor.coalesce().cpu(), comm));
         return TUTTI_OK;
     });
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "callbacks.h"
+#include "lineage.h"
 #include "recorder.h"
 
 #include <ATen/record_function.h>
@@ -27,10 +28,7 @@ public:
     {
     }
 
-    uint64_t getSequencenumber() const override
-    {
-        return sequence;
-    }
+    uint64_t getSequencenumber() const override { return sequence; }
 
     Tensors result() override
     {
@@ -52,57 +50,59 @@ private:
     const size_t entry;
 };
 
+/* As in Gloo, it is over once the callbacks that its future had have run. */
 class HostWork : public Work
 {
 public:
     using Work::Work;
 
-    /* Where it comes among the process's collectives. */
-    static inline std::atomic<uint64_t> clock;
-    uint64_t stamp = 0;
-    /* On a thread that completes a future, its call's stamp. */
-    static inline thread_local uint64_t completing;
+    Lineage lineage;
 
-    /* A timeout or a signal leaves the call running. */
+    /* A timeout or a signal leaves the call running, if the program can wait for it again. */
     bool wait(milliseconds timeout) override
     {
-        if (!over)
-            await(timeout > kNoTimeout ? Seconds(timeout) : patience());
+        if (!over && in_callbacks_of != this) {
+            const WithoutGil released;
+            const bool is_bounded = timeout > kNoTimeout;
+            if (const auto impatience =
+                    error_of([&] { await(is_bounded ? timeout : patience()); })) {
+                if (!is_bounded)
+                    withdraw();
+                std::rethrow_exception(impatience);
+            }
+        }
         synchronize();
-        if (exception_)
-            std::rethrow_exception(exception_);
+        if (error)
+            std::rethrow_exception(error);
         return true;
     }
 
-    intrusive_ptr<Future> getFuture() override
-    {
-        return take(outputs, c10::ListType::ofTensors());
-    }
+    intrusive_ptr<Future> getFuture() override { return take(outputs, c10::ListType::ofTensors()); }
 
     intrusive_ptr<Future> getFutureResult() override
     {
         return take(outcome, c10::AnyEnumType::get());
     }
 
-    void conclude(const std::exception_ptr &error)
+    void conclude(const std::exception_ptr &failure)
     {
-        end(error);
-        over = true;
         std::unique_lock guard(mutex_);
+        error = failure;
         settled = true;
-        const std::array<Future *, 2> taken = {outcome.get(), outputs.get()};
+        const bool has_outcome = outcome.defined(), has_outputs = outputs.defined();
         guard.unlock();
-        for (Future *future : taken)
-            if (future)
-                Callbacks::get().run([self = share(this), future] {
-                    completing = self->stamp;
-                    self->complete(*future);
-                });
+        if (has_outcome)
+            Callbacks::get().run(lineage.stamp,
+                                 [self = share(this)] { self->complete(*self->outcome); });
+        if (has_outputs)
+            Callbacks::get().run(lineage.stamp, [self = share(this)] { self->run_callbacks(); });
+        else
+            let_go();
         calls.forget();
     }
 
 protected:
-    std::atomic<bool> over = false;
+    std::atomic<bool> settled = false; /* a future that is made now is its maker's to complete */
 
     template <typename Kind> static intrusive_ptr<Kind> share(Kind *work)
     {
@@ -116,25 +116,35 @@ protected:
         return cv_.wait_for(guard, most, [this] { return completed_; });
     }
 
-    /* How long a wait without a timeout goes on. */
-    virtual Seconds patience() const
-    {
-        return Seconds::max();
-    }
-    virtual std::string describe() const
-    {
-        return "the call";
-    }
+    /* How long a wait without a timeout goes on, and what follows if it ends early. */
+    virtual Seconds patience() const { return Seconds::max(); }
+    virtual void withdraw() {}
+    virtual std::string describe() const { return "the call"; }
     /* Sees to it that it ends though nobody waits. */
     virtual void attend() {}
 
 private:
+    static inline thread_local const HostWork *in_callbacks_of;
     intrusive_ptr<Future> outputs, outcome;
-    bool settled = false; /* a future that is made now is its maker's to complete */
+    std::exception_ptr error;
+    std::atomic<bool> over = false;
+
+    void let_go()
+    {
+        end(error);
+        over = true;
+    }
+
+    void run_callbacks()
+    {
+        in_callbacks_of = this;
+        error_of([this] { complete(*outputs); });
+        in_callbacks_of = nullptr;
+        let_go();
+    }
 
     void await(Seconds most)
     {
-        const WithoutGil released;
         const auto began = Clock::now();
         for (Seconds left = most; !advance(std::min(left, slice));) {
             run_signal_handlers();
@@ -164,10 +174,9 @@ private:
     {
         using c10d::WorkResult;
         if (future.elementType()->kind() == c10::TypeKind::AnyEnumType)
-            future.markCompleted(
-                int64_t(exception_ ? WorkResult::COMM_ERROR : WorkResult::SUCCESS));
-        else if (exception_)
-            future.setError(exception_);
+            future.markCompleted(int64_t(error ? WorkResult::COMM_ERROR : WorkResult::SUCCESS));
+        else if (error)
+            future.setError(error);
         else
             future.markCompleted(calls.outputs);
     }
@@ -182,23 +191,17 @@ public:
     {
     }
 
-    /* The same on all ranks. Callbacks' calls are named after it. */
-    uint64_t name = 0;
-    std::atomic<uint64_t> futures = 0; /* that Python has taken */
-    const milliseconds timeout;        /* 0: the group's */
+    const milliseconds timeout; /* 0: the group's */
 
-    /* From the releases on that ask. */
-    bool hasFutureResult() const
-    {
-        return true;
-    } // NOLINT(modernize-use-override)
+    /* An override in the releases that ask. */
+    bool hasFutureResult() const { return true; }
 
     std::exception_ptr run(tutti_comm *comm)
     {
         return error_of([&] {
+            calls.copy_in();
             calls.issue(comm, nullptr);
-            if (calls.has_copies())
-                calls.copy_back();
+            calls.copy_back();
         });
     }
 };
@@ -214,10 +217,7 @@ public:
         return std::all_of(parts.begin(), parts.end(), [](auto &w) { return w->isCompleted(); });
     }
 
-    bool isSuccess() const override
-    {
-        return !exception();
-    }
+    bool isSuccess() const override { return !exception(); }
 
     std::exception_ptr exception() const override
     {
@@ -237,7 +237,7 @@ public:
     intrusive_ptr<Future> getFuture() override
     {
         auto future = make_intrusive<Future>(c10::ListType::ofTensors());
-        Callbacks::get().run([future, parts = parts] {
+        Callbacks::get().run(next_stamp(), [future, parts = parts] {
             Tensors results;
             const std::exception_ptr error = error_of([&] {
                 for (const auto &part : parts)
