@@ -40,18 +40,6 @@ static tutti_status check_arguments(const tutti_id *ids, size_t count, const cha
                         : tt_endpoint_check(endpoints[rank], "tutti_id_broadcast", true, error);
 }
 
-/* Ids hold secrets. The meeting's key is new each time, so its signatures of a counter hide them.
- */
-static void mask(void *data, size_t bytes, tt_secret key)
-{
-    key = tt_secret_for(key, "ids");
-    for (uint64_t at = 0; at < bytes; at += sizeof key) {
-        tt_secret pad = tt_sign(key, &at, sizeof at);
-        for (size_t i = 0; i < TT_MIN(sizeof pad, bytes - at); i++)
-            ((unsigned char *)data)[at + i] ^= (unsigned char)(pad >> 8 * i);
-    }
-}
-
 static tutti_status share(tt_meeting *meeting, tt_secret key, tutti_id *ids, uint64_t count,
                           int nranks, int rank, int root, tt_error *error)
 {
@@ -68,10 +56,10 @@ static tutti_status share(tt_meeting *meeting, tt_secret key, tutti_id *ids, uin
     TT_TRY(status);
     size_t bytes = count * sizeof *ids;
     if (rank == root)
-        mask(ids, bytes, key);
+        tt_mask(ids, bytes, key);
     status = tt_meeting_gather(meeting, ids, rank == root ? bytes : 0, ids, bytes, error);
     if (rank == root || status == TUTTI_OK)
-        mask(ids, bytes, key);
+        tt_mask(ids, bytes, key);
     return status;
 }
 

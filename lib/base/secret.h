@@ -14,3 +14,6 @@ static inline tt_secret tt_secret_for(tt_secret secret, const char *purpose)
 {
     return tt_sign(secret, purpose, strlen(purpose));
 }
+
+/* Hides an id under signatures of a counter, or reveals it again. A key must hide only one. */
+void tt_mask(void *data, size_t bytes, tt_secret key);

@@ -8,7 +8,7 @@
 #define TT_GRACE_SECONDS 0.3
 
 /* A note starts with its topic, as a uint64_t, and its answer has the same. */
-enum { TT_ON_HEALTH, TT_ON_HISTORY, TT_ON_SHRINKING, TT_ON_SUBSET, TT_ON_MESSAGES };
+enum { TT_ON_HEALTH, TT_ON_HISTORY, TT_ON_SHRINKING, TT_ON_SUBSET, TT_ON_MESSAGES, TT_ON_GROWING };
 
 void tt_comm_post(tutti_comm *comm, int rank, const void *note, size_t bytes);
 

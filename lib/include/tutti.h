@@ -141,8 +141,16 @@ TUTTI_API tutti_status tutti_comm_shrink(tutti_comm *comm, tutti_comm **child);
 TUTTI_API tutti_status tutti_comm_subset(tutti_comm *comm, const int *ranks, int count,
                                          tutti_comm **child);
 
-/* The number that `rank` had in the communicator of which this is a split, shrink or subset.
- * -1 if there is none. */
+/* Makes a communicator of `nranks`: those of `comm`, which keep their numbers, and newcomers.
+ * Members pass -1 for `rank`. Their rank 0 passes an id from tutti_id_create, and the others NULL.
+ * With a NULL `config` they keep their settings, and they always block. A newcomer passes a NULL
+ * `comm`, that id and its rank, and is as in tutti_comm_init. `comm` stays as it is, also if this
+ * fails. */
+TUTTI_API tutti_status tutti_comm_grow(tutti_comm *comm, const tutti_id *id, int nranks, int rank,
+                                       const tutti_config *config, tutti_comm **child);
+
+/* The number that `rank` had in the communicator from which this rank made `comm`, by a split,
+ * shrink, subset or grow. -1 if there is none. */
 TUTTI_API int tutti_comm_parent_rank(const tutti_comm *comm, int rank);
 
 /* Both return -1 for NULL. */

@@ -30,6 +30,8 @@ static void answer(void *context, const tt_note *note, tt_note *reply)
         tt_vote_answer(comm, &comm->children->vote, note, reply);
     else if (topic == TT_ON_SUBSET)
         tt_invitation_answer(comm, &comm->children->subsets, note, reply);
+    else if (topic == TT_ON_GROWING)
+        tt_growth_answer(comm, &comm->children->growth, note, reply);
     else if (topic == TT_ON_MESSAGES)
         tt_messages_hear_nudge(comm, (int)word_of(note, 1));
     memcpy(reply, &topic, sizeof topic);
@@ -48,6 +50,8 @@ static void hear(void *context, int peer, tt_delivery delivery, const tt_note *n
         tt_vote_hear(comm, &comm->children->vote, rank, note);
     else if (topic == TT_ON_SUBSET)
         tt_invitation_hear(comm, &comm->children->subsets, rank, note);
+    else if (topic == TT_ON_GROWING)
+        tt_growth_hear(comm, &comm->children->growth, rank, note);
 }
 
 tutti_status tt_comm_listen(tutti_comm *comm, tt_secret key, tt_error *error)

@@ -100,6 +100,32 @@ static tutti_status step_in_halves(const tt_rank *parent, uint64_t random)
     return status;
 }
 
+/* The last rank plays the newcomer. */
+static tutti_status step_after_a_grow(const tt_rank *parent, uint64_t random)
+{
+    tt_doing("grow as rank %d of %d", parent->rank, parent->nranks);
+    bool is_new = parent->rank == parent->nranks - 1;
+    tutti_id id;
+    if (parent->rank == 0)
+        TT_OK(tutti_id_create(&id));
+    TT_TRY(tutti_broadcast(&id, &id, sizeof id, TUTTI_UINT8, 0, parent->comm, NULL));
+    tt_rank whole = *parent;
+    tutti_comm *members;
+    TT_TRY(tutti_comm_split(parent->comm, is_new ? -1 : 0, 0, &members));
+    whole.comm = NULL;
+    tutti_status status = tt_poll_until_ready(members ? members : parent->comm);
+    if (status == TUTTI_OK)
+        status = tutti_comm_grow(members, is_new || parent->rank == 0 ? &id : NULL, parent->nranks,
+                                 is_new ? parent->rank : -1, &parent->config, &whole.comm);
+    if (status == TUTTI_OK)
+        status = tt_poll_until_ready(whole.comm);
+    if (status == TUTTI_OK)
+        status = step(&whole, &random);
+    TT_OK(tutti_comm_destroy(whole.comm));
+    TT_OK(tutti_comm_destroy(members));
+    return status;
+}
+
 static tutti_status work(worker *w)
 {
     stage *s = w->stage;
@@ -113,6 +139,9 @@ static tutti_status work(worker *w)
             TT_TRY(tutti_comm_query(w->now.comm, NULL));
         else if (only_reduces)
             TT_TRY(call(&w->now, &random, w->state->must_differ ? 500000 : 100));
+        /* A newcomer that dies before it has come is missed only at the timeout. */
+        else if (!s->plan.patient && w->now.nranks > 1 && tt_draw(&random, 6) == 0)
+            TT_TRY(step_after_a_grow(&w->now, random));
         else if (tt_draw(&random, 16) == 0)
             TT_TRY(step_in_halves(&w->now, random));
         else

@@ -4,7 +4,10 @@ target_link_libraries(tutti_test_faults PUBLIC tutti_test_ranks)
 tutti_test(faults
            SOURCES mismatch_test.c absence_test.c abort_test.c strays_test.c process_test.c
                    death_test.c cuts_test.c shrink_test.c nonblocking_test.c dump_test.c
+                   grow_test.c
            LIBRARIES tutti_test_faults tutti)
+target_compile_definitions(test_faults PRIVATE TT_GROW_EXAMPLE="$<TARGET_FILE:example_grow>")
+add_dependencies(test_faults example_grow)
 # These mostly sleep.
 set_property(TEST faults APPEND PROPERTY ENVIRONMENT CRITERION_JOBS=4)
 

@@ -7,6 +7,12 @@
 #include <criterion/criterion.h>
 #include <nccl.h>
 
+#ifdef NVIDIA_HEADER /* of release 2.28, which lacks these */
+ncclResult_t ncclCommGetUniqueId(ncclComm_t comm, ncclUniqueId *id);
+ncclResult_t ncclCommGrow(ncclComm_t comm, int nranks, const ncclUniqueId *id, int rank,
+                          ncclComm_t *child, ncclConfig_t *config);
+#endif
+
 bool on_gpu(void);
 
 #define RUN(body, ...)                                                                             \

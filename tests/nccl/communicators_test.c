@@ -233,3 +233,27 @@ Test(communicators, shrinking_leaves_the_parent_usable)
 {
     RUN(shrink_a_sound_communicator, .nranks = 3);
 }
+
+/* The last rank is the newcomer, and rank 1 the coordinator. */
+static void grow_by_one(tt_rank *self)
+{
+    ncclUniqueId id = share_id(self), *shared = (ncclUniqueId *)self->job->argument;
+    ncclComm_t comm = NULL, child;
+    if (self->rank < N - 1)
+        OK(ncclCommInitRank(&comm, N - 1, id, self->rank));
+    if (self->rank == 1)
+        OK(ncclCommGetUniqueId(comm, shared));
+    tt_meet(self);
+    if (comm)
+        GIVES(ncclCommGrow(comm, N - 1, NULL, -1, &child, NULL), ncclInvalidArgument, "above 2");
+    OK(ncclCommGrow(comm, N, self->rank ? shared : NULL, comm ? -1 : self->rank, &child, NULL));
+    expect_place(child, self->rank, N);
+    OK(ncclCommDestroy(comm));
+    check_allreduce(self, child);
+    OK(ncclCommDestroy(child));
+}
+
+Test(communicators, grow)
+{
+    RUN(grow_by_one, .nranks = N, .argument = tt_shared(sizeof(ncclUniqueId)));
+}

@@ -49,8 +49,6 @@ Test(interface, what_tutti_lacks_says_so)
                                  "ncclCommResume",
                                  "ncclCommMemStats",
                                  "ncclGroupSimulateEnd",
-                                 "ncclCommGetUniqueId",
-                                 "ncclCommGrow",
                                  "ncclSetEncryption",
                                  "ncclPutSignal",
                                  "ncclSignal",

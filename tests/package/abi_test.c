@@ -105,6 +105,8 @@ Test(abi, functions_keep_their_names_versions_and_types)
     PIN(tutti_irecv, tutti_status, void *, size_t, tutti_dtype, int, int, tutti_comm *,
         tutti_request **);
     PIN(tutti_request_wait, tutti_status, tutti_request *, double, tutti_message_info *);
+    PIN(tutti_comm_grow, tutti_status, tutti_comm *, const tutti_id *, int, int,
+        const tutti_config *, tutti_comm **);
     PIN(tutti_comm_set_timeout, tutti_status, tutti_comm *, double);
     PIN(tutti_comm_set_interrupt, tutti_status, tutti_comm *, tutti_interrupt *, void *);
     PIN(tutti_request_cancel, tutti_status, tutti_request *);

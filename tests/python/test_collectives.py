@@ -236,3 +236,18 @@ def test_an_id_and_a_config():
         comms = list(pool.map(lambda rank: tutti_ccl.Communicator(id, 2, rank, config), [0, 1]))
     assert [(comm.rank, comm.size) for comm in comms] == [(0, 2), (1, 2)]
     assert "ring" in comms[0].explain("allreduce", 64)
+
+
+def test_growing(comms):
+    id = tutti_ccl.create_id()
+
+    def total(rank):
+        if rank < 3:
+            larger = comms[rank].grow(4, None if rank else id)
+        else:
+            larger = tutti_ccl.Communicator(id, 4, rank)
+        larger.allreduce(values := np.array([10**larger.rank]))
+        return values[0]
+
+    with ThreadPoolExecutor(4) as ranks:
+        assert list(ranks.map(total, range(4))) == [1111] * 4

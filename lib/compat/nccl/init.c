@@ -269,3 +269,46 @@ TT_NCCL(ncclCommShrink, ncclComm_t comm, int *excluded, int count, ncclComm_t *c
 {
     return tt_nccl_conclude(shrink(comm, excluded, count, child, config, flags));
 }
+
+static ncclResult_t make_id_to_grow(ncclComm_t comm, ncclUniqueId *id)
+{
+    TT_NCCL_NEED(comm);
+    TT_NCCL_TRY(tt_nccl_comm_check(comm));
+    return make_id(id, NULL);
+}
+
+TT_NCCL_EXPORT(ncclResult_t, ncclCommGetUniqueId, ncclComm_t comm, ncclUniqueId *id)
+{
+    return tt_nccl_report(make_id_to_grow(comm, id));
+}
+
+static ncclResult_t run_grow(ncclComm_t comm, const tt_nccl_task *task)
+{
+    tutti_comm *made;
+    TT_NCCL_TRY(tt_nccl_translate_setup(tutti_comm_grow(
+        comm->tutti, task->has_id ? &task->id : NULL, task->nranks, -1, NULL, &made)));
+    return hand_over(comm, task, made);
+}
+
+static ncclResult_t grow(ncclComm_t comm, int nranks, const ncclUniqueId *id, int rank,
+                         ncclComm_t *child, const ncclConfig_t *config)
+{
+    if (!comm)
+        return init_rank(child, nranks, rank, 1, id, config);
+    tt_nccl_task task = {.run = run_grow, .nranks = nranks, .has_id = id != NULL};
+    TT_NCCL_TRY(prepare_child(comm, child, config, &task));
+    TT_NCCL_TRY(tt_nccl_comm_check(comm));
+    if (rank != -1 || nranks <= comm->nranks)
+        return tt_nccl_fail(ncclInvalidArgument,
+                            "a member passes rank -1 and a total above %d, not %d and %d",
+                            comm->nranks, rank, nranks);
+    if (id)
+        memcpy(&task.id, id, sizeof task.id);
+    return tt_nccl_submit(comm, task);
+}
+
+TT_NCCL_EXPORT(ncclResult_t, ncclCommGrow, ncclComm_t comm, int nranks, const ncclUniqueId *id,
+               int rank, ncclComm_t *child, ncclConfig_t *config)
+{
+    return tt_nccl_conclude(grow(comm, nranks, id, rank, child, config));
+}

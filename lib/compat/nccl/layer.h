@@ -125,6 +125,8 @@ typedef struct tt_nccl_task {
     ncclComm_t *child;
     bool child_blocks;
     int color, key;
+    int nranks;             /* of a grow */
+    bool has_id;            /* likewise */
     int *members, nmembers; /* the task owns the array */
     struct tt_nccl_task *next;
 } tt_nccl_task;

@@ -53,8 +53,6 @@ TT_NCCL(ncclCommMemStats, ncclComm_t comm, ncclCommMemStat_t which, uint64_t *va
     }
 
 /* clang-format off */
-LACK(ncclCommGetUniqueId)
-LACK(ncclCommGrow)
 LACK(ncclCommQueryProperties)
 LACK(ncclSetEncryption)
 LACK(ncclPutSignal)

@@ -141,6 +141,10 @@ NCCL_CALL(ncclCommSplit, ncclComm_t comm, int color, int key, ncclComm_t *child,
           ncclConfig_t *config);
 NCCL_CALL(ncclCommShrink, ncclComm_t comm, int *excluded, int count, ncclComm_t *child,
           ncclConfig_t *config, int flags);
+/* These two are of release 2.29. */
+NCCL_CALL(ncclCommGetUniqueId, ncclComm_t comm, ncclUniqueId *id);
+NCCL_CALL(ncclCommGrow, ncclComm_t comm, int nranks, const ncclUniqueId *id, int rank,
+          ncclComm_t *child, ncclConfig_t *config);
 NCCL_CALL(ncclCommFinalize, ncclComm_t comm);
 NCCL_CALL(ncclCommDestroy, ncclComm_t comm);
 NCCL_CALL(ncclCommAbort, ncclComm_t comm);

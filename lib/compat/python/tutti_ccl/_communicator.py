@@ -27,10 +27,10 @@ class Config:
     on_failure: str | None = None
 
 
-def native_config(config: Config | None, device: str = "host") -> c.NativeConfig:
+def native_config(config: Config | None) -> c.NativeConfig:
     """Python's buffers are the host's, whatever TUTTI_DEVICE says."""
     config = config or Config()
-    native = c.NativeConfig(ctypes.sizeof(c.NativeConfig), device.encode(), config.timeout or 0)
+    native = c.NativeConfig(ctypes.sizeof(c.NativeConfig), b"host", config.timeout or 0)
     native.reproducible = bool(config.reproducible)
     for name in ("transport", "algorithm", "topology", "on_failure"):
         if (text := getattr(config, name)) is not None:
@@ -50,14 +50,10 @@ def create_id() -> bytes:
     return made.raw
 
 
-def join(id: bytes, size: int, rank: int, config: c.NativeConfig) -> c.Handle:
-    refuse_in_group("make a communicator")
+def _checked(id: bytes) -> bytes:
     if not isinstance(id, bytes) or len(id) != c.ID_BYTES:
         raise ArgumentError(f"the id must be the {c.ID_BYTES} bytes from create_id")
-    made = c_void_p()
-    place = bounded("size", size), bounded("rank", rank)
-    c.check(c.comm_init(byref(made), id, *place, byref(config)))
-    return c.Handle(made.value or 0)
+    return id
 
 
 class Communicator(Messages):
@@ -65,7 +61,10 @@ class Communicator(Messages):
 
     def __init__(self, id: bytes, size: int, rank: int, config: Config | None = None) -> None:
         """Joins the communicator that `id` names, and returns once all ranks have."""
-        self._hold(join(id, size, rank, native_config(config)), _timeout(config))
+        refuse_in_group("make a communicator")
+        made, place = c_void_p(), (bounded("size", size), bounded("rank", rank))
+        c.check(c.comm_init(byref(made), _checked(id), *place, byref(native_config(config))))
+        self._hold(c.Handle(made.value or 0), _timeout(config))
 
     def _hold(self, handle: c.Handle, timeout: float) -> None:
         self._handle, self._timeout = handle, timeout
@@ -115,6 +114,13 @@ class Communicator(Messages):
         refuse_in_group("shrink a communicator")
         made = c_void_p()
         c.check(c.comm_shrink(self._open(), byref(made)))
+        return self._adopt(made.value, self._timeout)
+
+    def grow(self, size: int, id: bytes | None = None) -> "Communicator":
+        """Collective. Rank 0 gives a new id, by which newcomers join a communicator of `size`."""
+        refuse_in_group("grow a communicator")
+        made, given = c_void_p(), None if id is None else _checked(id)
+        c.check(c.comm_grow(self._open(), given, bounded("size", size), -1, None, byref(made)))
         return self._adopt(made.value, self._timeout)
 
     def check(self) -> None:
