@@ -410,16 +410,39 @@ bool tt_hosting_close(tt_server *server, uint64_t endpoint, const tt_error *why,
     return true;
 }
 
+void tt_hosting_spoil(tt_server *server, uint64_t serial, const tt_error *why)
+{
+    meeting *m = find(server, 0, serial);
+    if (!m && !find_outcome(server->hosting, serial))
+        m = create(server, 0, serial, 1);
+    if (m && m->seated < m->nranks)
+        end(m, why);
+}
+
+static tt_error describe_overload(int failure)
+{
+    tt_error error;
+    errno = failure;
+    tt_error_set_errno(&error, "the meeting's host cannot take the calls of all ranks");
+    return error;
+}
+
+void tt_hosting_turn_away(const tt_connection *connection)
+{
+    tt_error error = describe_overload(EMFILE);
+    if (connection->endpoint)
+        tt_hosting_overload(connection->server, connection->endpoint, EMFILE);
+    else
+        tt_hosting_spoil(connection->server, connection->hello.name, &error);
+}
+
 void tt_hosting_overload(tt_server *server, uint64_t endpoint, int failure)
 {
+    tt_error error = describe_overload(failure);
     for (meeting *m = server->hosting ? server->hosting->meetings : NULL, *next; m; m = next) {
         next = m->next;
         if (m->endpoint != endpoint || m->seated >= m->nranks || m->failure.status != TUTTI_OK)
             continue;
-        tt_error error;
-        errno = failure;
-        tt_error_set_errno(&error, "the meeting's host cannot take the calls of all %d ranks",
-                           m->nranks);
         if (endpoint)
             linger(m, &error);
         else

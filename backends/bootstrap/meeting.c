@@ -343,6 +343,8 @@ static void tell_failure(tt_meeting *m, tutti_status status, const tt_error *err
         tt_hosting_close(m->service.server, m->endpoint, &told, true);
     else if (m->host)
         tt_connection_send(m->host, TT_FRAME_ERROR, &told, sizeof told);
+    else if (m->venue.id && m->dial.site.listener == m->service.server->site.listener)
+        tt_hosting_spoil(m->service.server, m->dial.hello.name, &told);
     for (double deadline = tt_now() + LAST_WORD_SECONDS; m->host && tt_now() < deadline;)
         tt_server_wait(&m->news, deadline);
     while (m->endpoint && !tt_hosting_close(m->service.server, m->endpoint, &told, false))

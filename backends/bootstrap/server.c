@@ -6,6 +6,7 @@
 
 #include <fcntl.h>
 #include <math.h>
+#include <poll.h>
 #include <stdio.h>
 #include <sys/epoll.h>
 
@@ -36,28 +37,24 @@ static void reserve_descriptor(tt_server *server)
         server->spare = tt_descriptor_own(fcntl(server->bell, F_DUPFD_CLOEXEC, 0));
 }
 
-/* Out of descriptors, it takes a call with the spare one to say so. Says whether there was one. */
-static bool turn_caller_away(tt_connection *listener, int failure)
+/* Out of descriptors, it takes a call with the spare one, to hear what for and to say so. */
+static tt_connection *accept_with_spare(tt_connection *listener)
 {
     tt_server *server = listener->server;
+    int failure = errno;
     tt_descriptor_close(&server->spare);
     tt_connection *caller =
         tt_server_add(server, tt_socket_accept(listener->socket), &tt_unknown_caller, NULL);
-    bool is_stuck = !caller && !tt_would_block();
     if (caller) {
-        tt_connection_refuse(caller, TT_OVERLOADED);
-        tt_connection_drop(caller);
-    }
-    reserve_descriptor(server);
-    if (caller || is_stuck)
+        caller->is_surplus = true;
+    } else if (!tt_would_block() && poll(&(struct pollfd){listener->socket, POLLIN, 0}, 1, 0) > 0) {
         tt_hosting_overload(server, listener->endpoint, failure);
-    /* The listener stays readable. Do not spin on it. */
-    if (is_stuck) {
+        /* The listener stays readable. Do not spin on it. */
         tt_server_unlock();
-        tt_nap(0.01);
+        tt_nap(2e-3);
         tt_server_relock();
     }
-    return caller != NULL;
+    return caller;
 }
 
 static bool is_at_chosen_interface(const tt_connection *listener, const tt_connection *caller)
@@ -75,13 +72,13 @@ static bool accept_caller(tt_connection *listener)
 {
     tt_connection *caller = tt_server_add(listener->server, tt_socket_accept(listener->socket),
                                           &tt_unknown_caller, NULL);
-    if (!caller)
-        return tt_lacks_resources(errno) && turn_caller_away(listener, errno);
+    if (!caller && !(tt_lacks_resources(errno) && (caller = accept_with_spare(listener))))
+        return false;
     caller->endpoint = listener->endpoint;
-    caller->expires = tt_now() + PATIENCE;
+    caller->expires = tt_now() + (caller->is_surplus ? 1 : PATIENCE);
     if (!is_at_chosen_interface(listener, caller))
         tt_connection_drop(caller);
-    return true;
+    return !caller->is_surplus;
 }
 
 double tt_server_sweep(tt_server *server)
@@ -127,6 +124,7 @@ static void *run(void *argument)
                 while (c->socket >= 0 && accept_caller(c))
                     continue;
         }
+        reserve_descriptor(server);
         rest = tt_server_sweep(server);
         pthread_mutex_unlock(&lock);
     }

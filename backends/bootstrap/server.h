@@ -27,6 +27,7 @@ struct tt_connection {
     int socket;        /* -1 once closed */
     int failure;       /* the errno of a send, which the kernel reports only once */
     bool closing;
+    bool is_surplus; /* it has the spare descriptor, and is to be turned away */
 
     bool greeted; /* the other end has shown the secret, and so must all its frames from now on */
     tt_secret key;
@@ -203,6 +204,10 @@ const tt_error *tt_hosting_failure(const tt_server *server, uint64_t endpoint);
 /* Ends it, unless it has ended. False while it `lingers`, or did already: it then tells those who
  * have yet to get in, and who would else wait for a rank 0 until their timeout. */
 bool tt_hosting_close(tt_server *server, uint64_t endpoint, const tt_error *why, bool lingers);
+/* Fails the meeting of an id that this process made, also for ranks that come later. */
+void tt_hosting_spoil(tt_server *server, uint64_t serial, const tt_error *why);
+/* A greeted caller of a meeting is turned away for lack of descriptors. */
+void tt_hosting_turn_away(const tt_connection *connection);
 /* A listener could not take a call, for that errno. Fails the meetings that wait for one. */
 void tt_hosting_overload(tt_server *server, uint64_t endpoint, int failure);
 /* The secret of the meeting that a connection's HELLO names. False if there is none. */

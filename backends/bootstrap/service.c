@@ -44,7 +44,12 @@ static void greet(tt_connection *c, size_t bytes)
     memcpy(&c->hello, c->payload, sizeof c->hello);
     tt_service *service = find_service(c);
     tt_reception outcome = examine(c, service);
-    if (outcome != TT_REACHED) {
+    if (outcome == TT_REACHED && c->is_surplus) {
+        if (c->hello.purpose == TT_FOR_MEETING)
+            tt_hosting_turn_away(c);
+        c->greeted = false; /* it has had no answer, and so cannot check a signature */
+        tt_connection_refuse(c, TT_OVERLOADED);
+    } else if (outcome != TT_REACHED) {
         tt_hosting_note(c, outcome);
         tt_connection_refuse(c, outcome);
     } else if (service && service->purpose == TT_FOR_MAIL) {

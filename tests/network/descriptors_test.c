@@ -35,6 +35,8 @@ static void meet_at_a_full_host(tt_rank *self)
     if (self->rank == 0)
         use_up_descriptors(s->left);
     tt_meet(self);
+    /* Those who come late must hear of it too. */
+    tt_sleep(0.1 * (self->rank > 6));
     double start = tt_seconds();
     tutti_status status =
         tutti_comm_init(&(tutti_comm *){0}, &id, self->nranks, self->rank, &self->config);
