@@ -164,7 +164,13 @@ static tutti_status read_offer(tt_shm *shm, int *caller, tt_error *error)
                              .msg_iovlen = 1,
                              .msg_control = &room,
                              .msg_controllen = CMSG_LEN(sizeof(int))};
+    struct msghdr blank = message;
     ssize_t bytes = recvmsg(*caller, &message, MSG_CMSG_CLOEXEC | MSG_PEEK);
+    /* Linux looks for a message and then for a hang-up, and both may come in between. */
+    if (bytes == 0) {
+        message = blank;
+        bytes = recvmsg(*caller, &message, MSG_CMSG_CLOEXEC | MSG_PEEK);
+    }
     if (bytes < 0 && tt_would_block())
         return TUTTI_OK;
     int descriptor = -1;

@@ -33,7 +33,8 @@ Test(awkward, the_property_holds_on_a_late_device)
 Test(awkward, the_property_holds_on_opencl)
 {
     if (!tt_device_is_here("opencl"))
-        cr_skip_test("no OpenCL device (Debian package pocl-opencl-icd)");
+        cr_skip_test(
+            "no OpenCL device that compiles for this CPU (Debian package pocl-opencl-icd)");
     const char *failure = tt_property_run((tt_property){.transport = "mixed",
                                                         .device = "opencl",
                                                         .most_ranks = 4,

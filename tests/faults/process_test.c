@@ -9,6 +9,8 @@
 #include <signal.h>
 #include <stdio.h>
 #include <sys/resource.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
 #include <sys/time.h>
 #include <sys/wait.h>
 #include <time.h>
@@ -253,4 +255,26 @@ static void run_out_of_descriptors(tt_rank *self)
 Test(resources, init_without_descriptors_fails_cleanly_on_all_ranks)
 {
     TT_RUN(run_out_of_descriptors, .nranks = 2, .unjoined = true);
+}
+
+static bool ends_early;
+
+/* A socket whose peer sends and hangs up during the call can report its end before its message. */
+TUTTI_API ssize_t recvmsg(int socket, struct msghdr *message, int flags)
+{
+    static _Thread_local unsigned peeks;
+    if (ends_early && flags & MSG_PEEK && peeks++ % 2 == 0)
+        return 0;
+    return syscall(SYS_recvmsg, socket, message, flags);
+}
+
+static void reduce_in_shared_memory(tt_rank *self)
+{
+    tt_check_allreduce(self->comm, 100000);
+}
+
+Test(process, an_offer_of_memory_that_races_with_its_hang_up_is_not_lost)
+{
+    ends_early = true;
+    TT_RUN(reduce_in_shared_memory, .nranks = 3, .transport = "shm", .timeout = 10);
 }

@@ -29,7 +29,8 @@ static inline tt_opencl_session *tt_opencl_of(const tt_rank *rank)
 static inline void tt_need_opencl(void)
 {
     if (!tt_device_is_here("opencl"))
-        cr_skip_test("no OpenCL device (Debian package pocl-opencl-icd)");
+        cr_skip_test(
+            "no OpenCL device that compiles for this CPU (Debian package pocl-opencl-icd)");
 }
 
 /* A buffer of the rank's device with `count` copies of a value, and the check that it has them. */

@@ -417,9 +417,3 @@ const char *tt_job_obstacle(tt_job job)
 {
     return tt_job_run(job, do_nothing);
 }
-
-bool tt_device_is_here(const char *device)
-{
-    return tt_adapter_find(device) &&
-           !tt_job_obstacle((tt_job){.nranks = 1, .device = device, .unjoined = true});
-}

@@ -387,3 +387,21 @@ void tt_try(tt_rank *self, tt_case c, tt_placement placement)
     for (int i = 0; i < driven; i++)
         tt_trial_finish(&trials[i], TT_DONE);
 }
+
+static void reduce_once(tt_rank *self)
+{
+    tt_case c = {tt_kind_named("allreduce"), 1, TUTTI_INT32, TUTTI_SUM, 0, TT_EXACT, 1};
+    tt_trial trial = tt_trial_prepare(self, c, (tt_placement){0});
+    TT_OK(tt_trial_call(&trial));
+    tt_trial_finish(&trial, TT_DONE);
+}
+
+/* The compiler of an old PoCL does not know newer CPUs, and then builds nothing. */
+bool tt_device_is_here(const char *device)
+{
+    if (!tt_adapter_find(device) ||
+        tt_job_obstacle((tt_job){.nranks = 1, .device = device, .unjoined = true}))
+        return false;
+    const char *problem = tt_job_run((tt_job){2, TT_THREADS, .device = device}, reduce_once);
+    return !problem || !strstr(problem, "unknown target CPU");
+}
