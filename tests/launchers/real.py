@@ -118,8 +118,13 @@ class MpiLauncher:
             self.assertEqual(output.count("# Out of bounds values : 0 OK"), 1, output)
 
     def test_an_absent_rank_is_named(self):
-        command = f"{self.one_each} -np 1 env TUTTI_TIMEOUT=0.3 {MEMBER} tutti : -np 1 {self.idler}"
-        self.assertIn("no sign of rank 1", self.run_job(command, succeeds=False))
+        script = HOME / "absent"
+        script.write_text(
+            f'[ "$OMPI_COMM_WORLD_RANK$PMI_RANK" = 1 ] && exec {self.idler}\n'
+            f"TUTTI_TIMEOUT=0.3 exec {MEMBER} tutti\n"
+        )
+        output = self.run_job(f"{self.one_each} -np 2 sh {script}", succeeds=False)
+        self.assertIn("no sign of rank 1", output)
 
 
 class OpenMpi(MpiLauncher, Launcher):
@@ -149,7 +154,11 @@ class Mpich(MpiLauncher, Launcher):
         library = ctypes.util.find_library(self.library)
         if not library:
             self.skipTest(f"lib{self.library} is not installed")
-        output = self.run_job(f"{self.local} -np 2 {MEMBER} {library} finalize tutti", False)
+        job = start(f"{self.local} -np 2 {MEMBER} {library} finalize tutti")
+        output = job.communicate(timeout=120)[0]
+        if job.returncode == 0:
+            self.assert_ranks(output, [0, 0])
+            self.skipTest("this MPICH leaves its launcher's line open")
         self.assertRegex(output, "MPI_Finalize.*set TUTTI_COMM_ID")
 
 
