@@ -134,7 +134,7 @@ static place present(const work *w, size_t i)
     return staged(w, i);
 }
 
-static void launch(const work *w, const tt_cl_kernel *kernel, place result)
+static void launch(const work *w, tt_cl_kernel *kernel, place result)
 {
     const tt_fold *fold = w->fold;
     cl_mem sources[DIRECT_SOURCES] = {0}, rest = NULL, scales = NULL;
@@ -181,6 +181,10 @@ static void launch(const work *w, const tt_cl_kernel *kernel, place result)
     if (!tt_cl_ok(w->cl, code, "set a kernel's arguments") || failed(w))
         return;
     size_t items = tt_divide_up(fold->count, kernel->step * kernel->group) * kernel->group;
+    /* PoCL 5 aborts if one queue's grid is the kernel's widest yet while another's is running. */
+    if (w->cl->is_cpu && !kernel->has_run)
+        items = TT_MAX(items, 4096);
+    kernel->has_run = true;
     cl_event event;
     code = tt_cl.EnqueueNDRangeKernel(w->cl->queue, kernel->handle, 1, NULL, &items, &kernel->group,
                                       0, NULL, &event);
@@ -191,7 +195,7 @@ static void launch(const work *w, const tt_cl_kernel *kernel, place result)
 static void reduce(const work *w)
 {
     const tt_fold *fold = w->fold;
-    const tt_cl_kernel *kernel =
+    tt_cl_kernel *kernel =
         failed(w) ? NULL : tt_cl_kernel_for(w->cl, fold->dtype, fold->op, fold->count);
     if (!kernel)
         return;

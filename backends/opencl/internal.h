@@ -9,6 +9,7 @@ typedef struct tt_cl_kernel {
     cl_kernel handle;
     size_t step;  /* elements for each work item */
     size_t group; /* work items. It is fixed, since some drivers compile anew for each */
+    bool has_run;
 } tt_cl_kernel;
 
 /* An unfinished command. Each has a ticket. */
@@ -101,7 +102,7 @@ bool tt_cl_wait(tt_device *device);
 tutti_status tt_cl_build(const tt_opencl *cl, tt_cl_kernel *kernel, const char *name,
                          const char *definitions, tt_error *error);
 /* NULL if it does not build, which fails the device. */
-const tt_cl_kernel *tt_cl_kernel_for(tt_opencl *cl, tutti_dtype dtype, tutti_op op, size_t count);
+tt_cl_kernel *tt_cl_kernel_for(tt_opencl *cl, tutti_dtype dtype, tutti_op op, size_t count);
 void tt_cl_kernels_free(tt_opencl *cl);
 
 /* ---- fold.c ---- */

@@ -64,7 +64,7 @@ tutti_status tt_cl_build(const tt_opencl *cl, tt_cl_kernel *kernel, const char *
     return status;
 }
 
-const tt_cl_kernel *tt_cl_kernel_for(tt_opencl *cl, tutti_dtype dtype, tutti_op op, size_t count)
+tt_cl_kernel *tt_cl_kernel_for(tt_opencl *cl, tutti_dtype dtype, tutti_op op, size_t count)
 {
     bool special = (cl->folded[dtype][op] += count) >= WORTH_A_BUILD;
     tt_cl_kernel *kernel = special ? &cl->special[dtype][op] : &cl->general;

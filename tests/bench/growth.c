@@ -77,6 +77,40 @@ static double split(size_t count)
     return seconds / (double)count;
 }
 
+/* The last rank joins the others, or with `afresh` all make a communicator anew. */
+static double join(size_t count, int afresh)
+{
+    int rank = tutti_comm_rank(world), n = tutti_comm_size(world), is_new = rank == n - 1;
+    tutti_comm *members;
+    must(tutti_comm_split(world, is_new ? -1 : 0, 0, &members));
+    double seconds = 0;
+    for (size_t i = 0; i < count; i++) {
+        tutti_id id;
+        tutti_comm *whole;
+        must(rank == 0 && tutti_id_create(&id));
+        must(tutti_broadcast(&id, &id, sizeof id, TUTTI_UINT8, 0, world, NULL));
+        seconds -= start();
+        must(afresh ? tutti_comm_init(&whole, &id, n, rank, NULL)
+                    : tutti_comm_grow(members, rank == 0 || is_new ? &id : NULL, n,
+                                      is_new ? rank : -1, NULL, &whole));
+        use(whole, 1);
+        seconds += now();
+        must(tutti_comm_destroy(whole));
+    }
+    must(tutti_comm_destroy(members));
+    return seconds / (double)count;
+}
+
+static double grow(size_t count)
+{
+    return join(count, 0);
+}
+
+static double init(size_t count)
+{
+    return join(count, 1);
+}
+
 /* In bytes, once every rank has heard from every other. */
 static double space(size_t count)
 {
@@ -163,6 +197,8 @@ int main(int argc, char **argv)
         double (*measure)(size_t count);
     } cases[] = {{"communicators", communicators},
                  {"split", split},
+                 {"grow", grow},
+                 {"init", init},
                  {"space", space},
                  {"calls", calls},
                  {"sends", sends},

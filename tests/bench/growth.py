@@ -50,6 +50,15 @@ def split(own: Library, baseline: Library | None) -> list[Verdict]:
     return verdicts
 
 
+def grow(own: Library) -> list[Verdict]:
+    rounds = [[own.measure(case, 20, 9) for case in ("grow", "init")] for _ in range(ROUNDS)]
+    grown, fresh = (statistics.median(column) for column in zip(*rounds, strict=True))
+    return [
+        Verdict("8 ranks to 9, and a first call", " ms", grown * 1e3),
+        Verdict("an init of 9 in the same processes / that", "x", fresh / grown, at_least=1),
+    ]
+
+
 def space(own: Library) -> list[Verdict]:
     few, many = (own.measure("space", 4096, ranks) / MIB for ranks in (8, 80))
     return [
@@ -82,6 +91,7 @@ def main() -> None:
     cases = {
         "communicators": communicators(own),
         "split": split(own, baseline),
+        "grow": grow(own),
         "space": space(own),
         **{c: tenfold(own, c, [1000, 10_000, 100_000]) for c in ("calls", "sends", "streams")},
         "registrations": tenfold(own, "registrations", [300, 3000]),

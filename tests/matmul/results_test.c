@@ -209,3 +209,33 @@ Test(results, the_output_may_be_registered)
 {
     TT_RUN(write_registered_output, .nranks = 2);
 }
+
+enum { SIDE = 120 };
+
+/* Two threads that share a buffer of OpenBLAS's spoil each other's products. */
+static void multiply_beside_the_program(tt_rank *self)
+{
+    static double ones[SIDE * SIDE], twos[SIDE * SIDE], own[SIDE * SIDE], fused[SIDE * SIDE];
+    for (size_t i = 0; i < TT_LENGTH(ones); i++) {
+        ones[i] = 1;
+        twos[i] = 2;
+    }
+    tutti_stream *stream;
+    TT_OK(tutti_stream_create(&stream));
+    for (int i = 0; i < 2000; i++)
+        TT_OK(tutti_matmul_allreduce(twos, twos, NULL, fused, SIDE, SIDE, SIDE, TUTTI_FLOAT64, 0,
+                                     self->comm, stream));
+    for (int done = 0, products = 1; !done; products++) {
+        tt_openblas_dgemm(ones, SIDE, ones, own, SIDE, SIDE, SIDE);
+        for (size_t i = 0; i < TT_LENGTH(own); i += 7)
+            TT_CHECKF(own[i] == products * SIDE, "the program's product %d is wrong", products);
+        TT_OK(tutti_stream_query(stream, &done));
+    }
+    TT_CHECK(fused[SIDE] == 4 * SIDE);
+    TT_OK(tutti_stream_destroy(stream));
+}
+
+Test(results, the_program_may_use_openblas_meanwhile)
+{
+    TT_RUN(multiply_beside_the_program, .nranks = 1);
+}

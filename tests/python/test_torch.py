@@ -52,7 +52,8 @@ def torchrun(nranks, *program, **settings):
 
 
 def test_four_ranks():
-    options = ["-q", "-x", "-p", "no:cacheprovider", "--disable-warnings", f"--confcutdir={RANKS}"]
+    options = ["-q", "-x", "-p", "no:cacheprovider", "--disable-warnings", "--tb=short"]
+    options.append(f"--confcutdir={RANKS}")
     status, output = torchrun(4, "-m", "pytest", *options, RANKS)
     assert status == 0 and len(re.findall(r"\d\d+ passed", output)) == 4
 

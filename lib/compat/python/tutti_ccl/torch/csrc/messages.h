@@ -32,7 +32,7 @@ public:
             attend();
     }
 
-    bool isCompleted() override { return advance(Seconds::zero()); }
+    bool isCompleted() override { return advance(Seconds::zero()) || HostWork::isCompleted(); }
 
     int sourceRank() const override { return info.peer; }
 

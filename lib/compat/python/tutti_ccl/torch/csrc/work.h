@@ -50,7 +50,7 @@ private:
     const size_t entry;
 };
 
-/* As in Gloo, it is over once the callbacks that its future had have run. */
+/* As in Gloo, a wait for it ends once the callbacks that its future had have run. */
 class HostWork : public Work
 {
 public:
@@ -75,6 +75,21 @@ public:
         if (error)
             std::rethrow_exception(error);
         return true;
+    }
+
+    /* Whoever has waited for the future must find this so. */
+    bool isCompleted() override
+    {
+        const std::lock_guard guard(mutex_);
+        return settled && (!outputs || outputs->completed());
+    }
+
+    bool isSuccess() const override { return !exception(); }
+
+    std::exception_ptr exception() const override
+    {
+        const std::lock_guard guard(mutex_);
+        return error;
     }
 
     intrusive_ptr<Future> getFuture() override { return take(outputs, c10::ListType::ofTensors()); }
