@@ -47,7 +47,7 @@ typedef struct stage {
     _Atomic unsigned killed, children[MAX_GENERATIONS];
     _Atomic int shrinks;
     _Atomic bool calm, over;
-    _Atomic bool healed; /* all stops and cuts are over */
+    _Atomic bool healed;                    /* all stops and cuts are over */
     _Atomic double struck_at;               /* of the first fault */
     _Atomic int during_init, during_shrink; /* faults that came then */
     _Atomic int shrinking;                  /* ranks that are now */

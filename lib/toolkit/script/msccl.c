@@ -35,8 +35,7 @@ typedef struct parser {
     TT_VECTOR(tt_msccl_step) details;
 } parser;
 
-#define refuse(p, ...)                                                                             \
-    tt_script_fail((p)->script, (p)->error, tt_xml_line((p)->xml), __VA_ARGS__)
+#define refuse(p, ...) tt_script_fail((p)->script, (p)->error, tt_xml_line((p)->xml), __VA_ARGS__)
 
 static const char *find(const parser *p, const char *name)
 {

@@ -11,8 +11,7 @@ void tt_document_start(tt_document *d, const char *name, tt_error *error)
 
 static int make_scalar(tt_document *d, const char *text)
 {
-    return yaml_document_add_scalar(&d->yaml, NULL, (yaml_char_t *)text, -1,
-                                    YAML_ANY_SCALAR_STYLE);
+    return yaml_document_add_scalar(&d->yaml, NULL, (yaml_char_t *)text, -1, YAML_ANY_SCALAR_STYLE);
 }
 
 static int attach(tt_document *d, int parent, const char *key, int child)

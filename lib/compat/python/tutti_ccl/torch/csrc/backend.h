@@ -51,7 +51,8 @@ public:
     ~Backend() override
     {
         if (shared && !shared->is_of_this_process())
-            new (std::nothrow) auto(shared); /* a forked child has none of its threads, and leaves it alone */
+            new (std::nothrow) auto(
+                shared); /* a forked child has none of its threads, and leaves it alone */
         else
             error_of([this] { shutdown(); });
     }
