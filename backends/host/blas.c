@@ -7,6 +7,8 @@
 #include <pthread.h>
 #include <string.h>
 
+#define LIBRARY "libopenblas.so.0"
+
 enum { ROW_MAJOR = 101, AS_STORED = 111, TRANSPOSED = 112 };
 
 #define GEMM_PARAMETERS(type)                                                                      \
@@ -34,7 +36,10 @@ static void load_once(void)
                                  {"cblas_dgemm", &blas.dgemm},
                                  {"openblas_get_parallel", &blas.parallel},
                                  {0}};
-    const char *problem = tt_load_library("libopenblas.so.0", symbols);
+    const char *problem = tt_load_library(LIBRARY, symbols);
+    blas.serial = !problem && blas.parallel() == 0;
+    if (blas.serial) /* the program's threads do not take the lock, so they get another copy */
+        problem = tt_load_symbols(dlmopen(LM_ID_NEWLM, LIBRARY, RTLD_NOW), symbols);
     if (problem) {
         tt_error_set(&blas.error, TUTTI_ERR_UNSUPPORTED,
                      "there is no BLAS: install OpenBLAS (Debian package libopenblas0): %s",
@@ -42,7 +47,6 @@ static void load_once(void)
         return;
     }
     blas.converter = tt_host_best_converter();
-    blas.serial = blas.parallel() == 0;
     pthread_atfork(NULL, NULL, renew_lock);
 }
 

@@ -13,16 +13,21 @@ typedef struct tt_symbol {
     void *pointer;
 } tt_symbol;
 
-/* Fills all the pointers. Returns NULL, or the loader's complaint, which lasts until this thread's
- * next call of the loader. */
-static inline const char *tt_load_library(const char *file, const tt_symbol *symbols)
+/* Fills all the pointers from a library that was just opened, or failed to. Returns NULL, or the
+ * loader's complaint, which lasts until this thread's next call of the loader. */
+static inline const char *tt_load_symbols(void *library, const tt_symbol *symbols)
 {
-    void *library = dlopen(file, RTLD_NOW | RTLD_LOCAL), *found = library;
+    void *found = library;
     for (; found && symbols->name; symbols++) {
         found = dlsym(library, symbols->name);
         memcpy(symbols->pointer, &found, sizeof found);
     }
     return found ? NULL : dlerror();
+}
+
+static inline const char *tt_load_library(const char *file, const tt_symbol *symbols)
+{
+    return tt_load_symbols(dlopen(file, RTLD_NOW | RTLD_LOCAL), symbols);
 }
 
 /* Runs `load` once. If that has set `failure`, every caller gets it. */

@@ -1,6 +1,7 @@
 #include "matmul/library.h"
 
 #include <dlfcn.h>
+#include <stdio.h>
 #include <string.h>
 #include <tutti.h>
 
@@ -31,6 +32,13 @@ TUTTI_API void *dlopen(const char *file, int mode)
     return open_library(tt_hide_openblas ? "hidden-" OPENBLAS : NULL, mode);
 }
 
+TUTTI_API void *dlmopen(Lmid_t space, const char *file, int mode)
+{
+    if (tt_before_sgemm)
+        return open_library(NULL, mode);
+    return ((__typeof__(dlmopen) *)dlsym(RTLD_NEXT, "dlmopen"))(space, file, mode);
+}
+
 TUTTI_API void cblas_sgemm(PARAMETERS(float));
 TUTTI_API void cblas_dgemm(PARAMETERS(double));
 TUTTI_API int openblas_get_parallel(void);
@@ -59,6 +67,17 @@ void tt_openblas_dgemm(const double *a, size_t pitch, const double *b, double *c
     enum { ROW_MAJOR = 101, AS_STORED = 111 };
     cblas_dgemm(ROW_MAJOR, AS_STORED, AS_STORED, (int)m, (int)n, (int)k, 1, a, (int)pitch, b,
                 (int)n, 1, c, (int)n);
+}
+
+bool tt_openblas_is_shared_unsafely(void)
+{
+    FILE *maps = fopen("/proc/self/maps", "r");
+    int copies = 0;
+    for (char line[1000]; maps && fgets(line, sizeof line, maps);)
+        copies += strstr(line, "libopenblas") && strstr(line, " r-xp ");
+    if (maps)
+        fclose(maps);
+    return copies < 2 && ((int (*)(void))find("openblas_get_parallel"))() == 0;
 }
 
 void tt_need_openblas(void)

@@ -8,6 +8,9 @@ extern bool tt_hide_openblas;
 /* If set, runs before each cblas_sgemm of Tutti's. */
 extern void (*tt_before_sgemm)(void);
 
+/* Whether a build without locks is loaded only once. Its race is too narrow to hit at will. */
+bool tt_openblas_is_shared_unsafely(void);
+
 /* These skip the test. */
 void tt_need_openblas(void);
 void tt_need_topologies(void);

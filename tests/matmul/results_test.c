@@ -222,7 +222,7 @@ static void multiply_beside_the_program(tt_rank *self)
     }
     tutti_stream *stream;
     TT_OK(tutti_stream_create(&stream));
-    for (int i = 0; i < 2000; i++)
+    for (int i = 0; i < 200; i++)
         TT_OK(tutti_matmul_allreduce(twos, twos, NULL, fused, SIDE, SIDE, SIDE, TUTTI_FLOAT64, 0,
                                      self->comm, stream));
     for (int done = 0, products = 1; !done; products++) {
@@ -232,6 +232,7 @@ static void multiply_beside_the_program(tt_rank *self)
         TT_OK(tutti_stream_query(stream, &done));
     }
     TT_CHECK(fused[SIDE] == 4 * SIDE);
+    TT_CHECK(!tt_openblas_is_shared_unsafely());
     TT_OK(tutti_stream_destroy(stream));
 }
 
