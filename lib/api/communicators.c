@@ -1,4 +1,5 @@
 #include "api/caller.h"
+#include "api/windows.h"
 #include "fault/dump.h"
 #include "fault/failure.h"
 #include "fault/hold.h"
@@ -244,6 +245,7 @@ tutti_status tutti_comm_destroy(tutti_comm *comm)
     bool is_unaware = !tt_comm_failed(comm) && !tt_hold_is_waived(comm);
     tt_hold_acknowledge(comm);
     tt_background_join(comm);
+    tt_windows_forget(comm);
     comm->references++;
     tt_comm_close(comm);
     /* Work behind a call that failed meanwhile has run on its output, and nobody else can tell. */

@@ -1,6 +1,7 @@
 #include "api/caller.h"
 #include "call/queue.h"
 #include "messages/messages.h"
+#include "messages/window.h"
 
 /* Alloc and free work from any thread, so the error goes to the communicator only if nobody is
  * using it. */
@@ -60,6 +61,11 @@ tutti_status tutti_mem_free(tutti_comm *comm, void *ptr)
     size_t bytes = tt_comm_is_on_host(comm) ? tt_claims_bytes(&comm->claims, TT_ALLOCATED, ptr) : 0;
     if (check_unused(caller, comm, "tutti_mem_free", ptr, bytes) != TUTTI_OK)
         return report(caller, comm);
+    if (tt_windows_use(comm, ptr, bytes)) {
+        tt_error_set(&caller->error, TUTTI_ERR_USAGE,
+                     "tutti_mem_free: a window lies in %p; destroy that first", ptr);
+        return report(caller, comm);
+    }
     if (!ptr || tt_claims_release(&comm->claims, TT_ALLOCATED, ptr))
         return TUTTI_OK;
     tt_error_set(&caller->error, TUTTI_ERR_ARGUMENT,

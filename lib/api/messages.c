@@ -4,45 +4,38 @@
 
 #include <math.h>
 
-static tutti_status check_peer(const tutti_comm *comm, const tt_message_arguments *a,
-                               const char *call)
+tutti_status tt_check_hosts(const tutti_comm *comm, int peer, const char *call)
 {
-    bool any = a->peer == TUTTI_ANY_PEER && !a->sends;
-    if (!any && (unsigned)a->peer >= (unsigned)comm->nranks)
-        return tt_caller_fail(TUTTI_ERR_ARGUMENT, "%s: peer rank %d is out of range for %d ranks",
-                              call, a->peer, comm->nranks);
     if (!tt_comm_is_on_host(comm))
         return tt_caller_fail(TUTTI_ERR_UNSUPPORTED,
                               "%s needs a communicator on the host, but this one's device is %s",
                               call, comm->device->ops->name);
-    if (!any && !tt_comm_peer(comm, a->peer)->on_host)
+    if (peer != TUTTI_ANY_PEER && !tt_comm_peer(comm, peer)->on_host)
         return tt_caller_fail(TUTTI_ERR_UNSUPPORTED, "%s: the device of rank %d is not the host",
-                              call, a->peer);
+                              call, peer);
     return TUTTI_OK;
 }
 
-/* Sets the size in bytes. */
-static tutti_status check_buffer(const tutti_comm *comm, tt_message_arguments *a, size_t count,
-                                 const char *call)
+tutti_status tt_check_host_buffer(const tutti_comm *comm, const void *buffer, size_t count,
+                                  tutti_dtype dtype, const char *call, size_t *bytes)
 {
-    if ((unsigned)a->dtype >= TT_DTYPES)
-        return tt_caller_fail(TUTTI_ERR_ARGUMENT, "%s: unknown data type %d", call, (int)a->dtype);
-    const char *type = tt_dtypes[a->dtype].name;
-    if (__builtin_mul_overflow(count, tt_dtype_bytes(a->dtype), &a->bytes) ||
-        a->bytes > PTRDIFF_MAX)
+    if ((unsigned)dtype >= TT_DTYPES)
+        return tt_caller_fail(TUTTI_ERR_ARGUMENT, "%s: unknown data type %d", call, (int)dtype);
+    const char *type = tt_dtypes[dtype].name;
+    if (__builtin_mul_overflow(count, tt_dtype_bytes(dtype), bytes) || *bytes > PTRDIFF_MAX)
         return tt_caller_fail(TUTTI_ERR_ARGUMENT,
                               "%s: count %zu of %s overflows the size of a buffer", call, count,
                               type);
     if (count == 0)
         return TUTTI_OK;
-    if (!a->buffer)
+    if (!buffer)
         return tt_caller_fail(TUTTI_ERR_ARGUMENT, "%s: the buffer is NULL, but count is %zu", call,
                               count);
-    if ((uintptr_t)a->buffer & (tt_dtype_bytes(a->dtype) - 1))
+    if ((uintptr_t)buffer & (tt_dtype_bytes(dtype) - 1))
         return tt_caller_fail(TUTTI_ERR_ARGUMENT, "%s: the buffer is not aligned for %s", call,
                               type);
     tt_error reason;
-    if (tt_comm_check_buffer(comm, a->buffer, a->bytes, &reason) != TUTTI_OK)
+    if (tt_comm_check_buffer(comm, buffer, *bytes, &reason) != TUTTI_OK)
         return tt_caller_fail(reason.status, "%s: the buffer %s", call, reason.text);
     return TUTTI_OK;
 }
@@ -59,8 +52,11 @@ static tutti_status start(tutti_comm *comm, tt_message_arguments a, size_t count
         return (tt_this_caller()->error = comm->failure).status;
     if (a.tag < 0)
         return tt_caller_fail(TUTTI_ERR_ARGUMENT, "%s: tag %d is negative", call, a.tag);
-    TT_TRY(check_peer(comm, &a, call));
-    TT_TRY(check_buffer(comm, &a, count, call));
+    if ((a.sends || a.peer != TUTTI_ANY_PEER) && (unsigned)a.peer >= (unsigned)comm->nranks)
+        return tt_caller_fail(TUTTI_ERR_ARGUMENT, "%s: peer rank %d is out of range for %d ranks",
+                              call, a.peer, comm->nranks);
+    TT_TRY(tt_check_hosts(comm, a.peer, call));
+    TT_TRY(tt_check_host_buffer(comm, a.buffer, count, a.dtype, call, &a.bytes));
     return tt_request_start(comm, &a, request, &tt_this_caller()->error);
 }
 

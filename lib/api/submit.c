@@ -1,4 +1,4 @@
-/* The way in for every collective, fused matmul, send and receive. */
+/* The way in for every call that can be in a stream. */
 #include "api/caller.h"
 #include "call/executor_runner.h"
 #include "call/matmul.h"
@@ -32,6 +32,11 @@ dispatch(tt_caller *caller, tutti_comm *comm, tt_operation *operation, void *str
     if (TT_UNLIKELY(failed))
         caller->error = comm->failure;
     return failed ? caller->error.status : TUTTI_OK;
+}
+
+tutti_status tt_dispatch(tt_caller *caller, tutti_comm *comm, tt_operation *operation, void *stream)
+{
+    return dispatch(caller, comm, operation, stream);
 }
 
 __attribute__((always_inline)) static inline tutti_status

@@ -23,20 +23,24 @@ static double watch(tt_task *task, double now, tt_wait_set *set)
 {
     tt_batch *batch = (tt_batch *)task;
     const tutti_comm *comm = batch->comm;
-    bool awaits_links = false;
+    bool awaits_links = batch->awaits_messages = false;
     double next;
     if (tt_comm_failed(comm))
         next = now + TT_MIN(FIRST_LOOK_SECONDS + (now - comm->failed_at) / 16, LAST_LOOK_SECONDS);
     else
         next = batch->runner->stalled(batch, now, &awaits_links);
     batch->armed = set && awaits_links ? tt_links_arm(batch->comm->links, set) : 0;
+    if (set && batch->awaits_messages)
+        batch->sleep = tt_accesses_arm(batch->comm, set);
     return next;
 }
 
 static void disarm(tt_task *task)
 {
-    const tt_batch *batch = (tt_batch *)task;
+    tt_batch *batch = (tt_batch *)task;
     tt_links_disarm(batch->comm->links, batch->armed);
+    if (batch->sleep.messages)
+        tt_accesses_disarm(&batch->sleep);
 }
 
 static bool await_device(tt_task *task)

@@ -15,6 +15,9 @@ typedef struct tt_turns {
     tt_link *link;               /* of transfers, once one has run */
 } tt_turns;
 
+/* The kinds of turns with one peer. Sends have 0, and receives 1. */
+enum { TT_ACCESSES = 2, TT_WAITS, TT_TURNS_A_PEER };
+
 /* A premultiplied sum that the user made. Its tutti_op is TT_FIRST_FACTOR + its place. */
 typedef struct tt_factor {
     bool live;
@@ -51,10 +54,11 @@ typedef struct tt_calls {
     bool awaits_group_end; /* under TUTTI_RECORD */
     uint32_t recorded_as;
     TT_VECTOR(tt_factor) factors;
+    tt_dlist windows;
     tt_batch foreground;
 
     /* These belong to the thread that has the links. */
-    tt_turns collectives, *transfers; /* by rank, a send's and then a receive's */
+    tt_turns collectives, *transfers; /* by rank, and then by kind */
     tt_watch watch;
     tt_fault fault;                     /* of a transfer */
     tt_workspace scratch, host_scratch; /* the second is for the library's own calls */

@@ -32,7 +32,7 @@ static inline bool tt_exchange_add(tt_exchange *exchange, const void *buffer, si
     if ((unsigned)peer >= (unsigned)comm->nranks || (unsigned)dtype >= TT_DTYPES ||
         exchange->count == TT_MAX_LEGS || count > PTRDIFF_MAX / 8)
         return false;
-    tt_turns *turns = &comm->calls->transfers[2 * peer + receives];
+    tt_turns *turns = &comm->calls->transfers[TT_TURNS_A_PEER * peer + receives];
     size_t width = tt_dtype_bytes(dtype);
     if (!turns->link || turns->taken != turns->over || (intptr_t)buffer <= 0 ||
         (uintptr_t)buffer & (width - 1))

@@ -22,6 +22,8 @@ static inline bool start(tt_operation *operation)
     if (TT_UNLIKELY(!operation->turns->link) && !tt_operation_equip(operation))
         return false;
     tt_operation_record(operation, &operation->call);
+    if (tt_operation_is_access(operation))
+        return true;
     bool sends = operation->collective == TT_SEND;
     operation->transfer = (tt_transfer){
         sends ? (char *)operation->call.input : operation->call.output,
@@ -51,7 +53,7 @@ static tt_progress advance_transfer(tt_operation *operation)
 }
 
 /* After a fault it stands still, while the watch finds the words for that. */
-static inline tt_progress advance_operation(tt_batch *batch, tt_operation *operation)
+static inline tt_progress advance_operation(tt_batch *batch, tt_operation *operation, bool *busy)
 {
     tt_progress progress;
     if (TT_UNLIKELY(operation->stage == TT_BROKEN))
@@ -62,6 +64,8 @@ static inline tt_progress advance_operation(tt_batch *batch, tt_operation *opera
         return TT_STALLED;
     else if (operation->plan)
         progress = tt_plan_advance(operation->plan->plan);
+    else if (tt_operation_is_access(operation))
+        progress = tt_access_advance(operation->comm, &operation->access, busy);
     else
         progress = advance_transfer(operation);
     if (TT_UNLIKELY(progress == TT_FAULTED)) {
@@ -99,9 +103,10 @@ static tt_progress advance(tt_batch *batch)
     if (batch->in_background)
         admit_handed(batch);
     bool moved = batch->active && comm->links->polls && tt_links_poll(comm->links);
+    bool busy = false; /* with others' accesses, which put off no timeout */
     tt_operation *over = NULL, **over_end = &over, *due = NULL;
     for (tt_operation **link = &batch->active, *operation; (operation = *link);) {
-        tt_progress progress = advance_operation(batch, operation);
+        tt_progress progress = advance_operation(batch, operation, &busy);
         moved |= progress != TT_STALLED;
         if (progress != TT_FINISHED) {
             link = &operation->next;
@@ -132,7 +137,7 @@ static tt_progress advance(tt_batch *batch)
         tt_context_rest(comm->context);
         return TT_FINISHED;
     }
-    return moved ? TT_MOVED : TT_STALLED;
+    return moved || busy ? TT_MOVED : TT_STALLED;
 }
 
 static void find_awaited(const tt_operation *operation, tt_stall *stall)
@@ -163,7 +168,14 @@ static double stalled(tt_batch *batch, double now, bool *awaits_links)
             continue;
         tt_stall stall = {o->call.signature, o->turns == &calls->collectives,
                           .receiving = o->collective == TT_RECV};
-        find_awaited(o, &stall);
+        if (tt_operation_is_access(o)) {
+            double since = calls->watch.moved ? now : calls->watch.since;
+            double due = tt_access_stall(batch->comm, &o->access, &stall, since, now);
+            until = TT_MIN(until, due);
+            batch->awaits_messages = true;
+        } else {
+            find_awaited(o, &stall);
+        }
         double next = tt_watch_stall(batch->comm, &calls->watch, &stall, now);
         until = TT_MIN(until, next);
     }
@@ -190,6 +202,11 @@ static void abort_batch(tt_batch *batch)
             tt_batch_activate(batch, operation);
     }
     tt_operation *failed = batch->active;
+    while (failed && !tt_operation_is_access(failed))
+        failed = failed->next;
+    if (failed)
+        tt_accesses_abort(comm);
+    failed = batch->active;
     batch->active = NULL;
     batch->end = &batch->active;
     for (tt_operation *operation; (operation = failed); conclude(batch, operation)) {

@@ -8,7 +8,8 @@
 
 tutti_status tt_calls_open(tutti_comm *comm, tt_gather *gather, void *context, tt_error *error)
 {
-    tt_calls *calls = calloc(1, sizeof *calls + 2 * (size_t)comm->nranks * sizeof(tt_turns));
+    size_t turns = TT_TURNS_A_PEER * (size_t)comm->nranks;
+    tt_calls *calls = calloc(1, sizeof *calls + turns * sizeof(tt_turns));
     if (!calls)
         return tt_fail_memory(error);
     comm->calls = calls;
@@ -18,6 +19,7 @@ tutti_status tt_calls_open(tutti_comm *comm, tt_gather *gather, void *context, t
     calls->watch.moved = true;
     pthread_mutex_init(&calls->lock, NULL);
     tt_dlist_init(&calls->queued);
+    tt_dlist_init(&calls->windows);
     tt_batch_init(&calls->foreground, comm, false);
     tt_batch_init(&calls->background, comm, true);
     tt_held_init(comm);

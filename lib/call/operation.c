@@ -226,9 +226,10 @@ prepare_anew(tt_operation *operation, tutti_comm *comm, const tt_arguments *a, t
         TT_UNLIKELY((unsigned)a->op >= TT_OPS) ? tt_comm_factor(comm, a->op) : NULL;
     TT_TRY(check_scalars(comm, a, factor, error));
     operation->plan = NULL;
-    operation->turns = tt_collective_is_paired(a->collective)
-                           ? &comm->calls->transfers[2 * a->root + (a->collective == TT_RECV)]
-                           : &comm->calls->collectives;
+    operation->turns =
+        tt_collective_is_paired(a->collective)
+            ? &comm->calls->transfers[TT_TURNS_A_PEER * a->root + (a->collective == TT_RECV)]
+            : &comm->calls->collectives;
     tt_call *call = &operation->call;
     call->signature =
         tt_signature_make(a->collective, a->count, a->dtype, factor ? TT_MULSUM : a->op, a->root);
@@ -275,6 +276,23 @@ tutti_status tt_operation_prepare(tt_operation *operation, tutti_comm *comm, con
     return TUTTI_OK;
 }
 
+void tt_operation_prepare_access(tt_operation *operation, tutti_comm *comm, const tt_access *access,
+                                 size_t count, tutti_dtype dtype)
+{
+    bool waits = access->kind == TT_AWAITS_SIGNALS;
+    operation->comm = comm;
+    operation->plan = NULL;
+    operation->turns =
+        &comm->calls->transfers[TT_TURNS_A_PEER * access->peer + (waits ? TT_WAITS : TT_ACCESSES)];
+    operation->stage = TT_QUEUED;
+    operation->collective = waits || access->kind == TT_GETS ? TT_RECV : TT_SEND;
+    operation->failed = operation->holds = operation->ends_phase = false;
+    operation->call = (tt_call){tt_signature_make(TT_SEND, count, dtype, TT_ONE_SIDED, 0),
+                                .input = access->transfer.data};
+    operation->call.signature.call |= (uint64_t)access->kind << 16;
+    operation->access = *access;
+}
+
 tutti_status tt_operation_pair(tt_operation *send, tt_operation *receive, tt_error *error)
 {
     tt_signature sent = send->call.signature, expected = receive->call.signature;
@@ -308,8 +326,10 @@ static tutti_status equip(tt_operation *operation, tt_error *error)
 {
     tutti_comm *comm = operation->comm;
     tt_cached_plan *plan = operation->plan;
+    if (tt_operation_is_access(operation))
+        return TUTTI_OK;
     if (!plan) {
-        int peer = (int)(operation->turns - comm->calls->transfers) / 2;
+        int peer = (int)(operation->turns - comm->calls->transfers) / TT_TURNS_A_PEER;
         return find_link(comm, (tt_link_name){peer, TT_P2P_CHANNEL}, &operation->turns->link,
                          error);
     }

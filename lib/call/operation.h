@@ -4,7 +4,7 @@
 #include "call/arguments.h"
 #include "call/calls.h"
 #include "fault/history.h"
-#include "messages/transfer.h"
+#include "messages/access.h"
 
 typedef enum tt_stage {
     TT_UNPAIRED, /* a send or receive with oneself, until its group ends */
@@ -18,7 +18,7 @@ typedef enum tt_stage {
 typedef struct tt_operation {
     struct tt_operation *next, *right; /* in its batch */
     tutti_comm *comm;
-    tt_cached_plan *plan; /* NULL for a send or receive between two hosts, which is a transfer */
+    tt_cached_plan *plan; /* NULL for an access, and for a transfer: a send or receive on hosts */
     tt_turns *turns;
     uint64_t turn;
     tt_stage stage;
@@ -30,13 +30,25 @@ typedef struct tt_operation {
     struct tt_job *job;   /* once it is in a stream */
     tt_dlist node;        /* among those that its communicator has queued */
     tt_call call;
-    tt_transfer transfer;
+    union {
+        tt_transfer transfer;
+        tt_access access;
+    };
 } tt_operation;
 
 /* Checks the arguments and finds a plan. Touches no buffer and no link. A refused operation has no
  * extras to free. */
 tutti_status tt_operation_prepare(tt_operation *operation, tutti_comm *comm,
                                   const tt_arguments *arguments, tt_error *error);
+
+/* The access has been checked. */
+void tt_operation_prepare_access(tt_operation *operation, tutti_comm *comm, const tt_access *access,
+                                 size_t count, tutti_dtype dtype);
+
+static inline bool tt_operation_is_access(const tt_operation *operation)
+{
+    return TT_UNLIKELY(tt_signature_is_one_sided(operation->call.signature));
+}
 
 /* Selects an algorithm into `key`, and gives the operation its plan and tiling. */
 tutti_status tt_operation_plan(tt_operation *operation, tt_plan_key *key, tt_query query,
@@ -74,7 +86,8 @@ static inline void tt_operation_record(tt_operation *operation, tt_call *call)
         tt_history_add_call(&comm->history, &operation->call.signature);
     else
         tt_history_add_transfer(&comm->history, call->signature,
-                                (int)(operation->turns - comm->calls->transfers) / 2, receiving);
+                                (int)(operation->turns - comm->calls->transfers) / TT_TURNS_A_PEER,
+                                receiving);
     call->signature = operation->call.signature;
     tt_log(comm, TT_LOG_TRACE, "%s", tt_signature_describe(call->signature, receiving).text);
     operation->stage = TT_RUNNING;

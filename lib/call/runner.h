@@ -3,7 +3,7 @@
 #pragma once
 
 #include "comm/comm.h"
-#include "fault/watch.h"
+#include "messages/access.h"
 
 struct tt_job;
 
@@ -23,6 +23,8 @@ typedef struct tt_batch {
     struct tt_operation *active, **end; /* whose turn it is, in the order that they came */
     size_t parked;                      /* whose turn is yet to come */
     bool in_background;
+    bool awaits_messages; /* an access does, whose links are those of the messages */
+    tt_access_sleep sleep;
 } tt_batch;
 
 /* How the members of a new communicator swap a few bytes. */

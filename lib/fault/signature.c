@@ -40,14 +40,31 @@ static tt_call_text describe_fused(tt_signature signature, tt_collective collect
     return out;
 }
 
+const char *const tt_access_names[TT_ACCESS_KINDS] = {"put", "get", "signal", "wait_signal"};
+
+static tt_call_text describe_access(uint64_t count, tutti_dtype dtype, unsigned kind)
+{
+    tt_call_text out = {""};
+    tt_append(out.text, sizeof out.text, "%s",
+              kind < TT_ACCESS_KINDS ? tt_access_names[kind] : "an unknown call");
+    if (kind == TT_PUTS || kind == TT_GETS)
+        tt_append(out.text, sizeof out.text, "(count %" PRIu64 ", %s)", count,
+                  tt_dtypes[dtype].name);
+    else if (kind == TT_AWAITS_SIGNALS)
+        tt_append(out.text, sizeof out.text, "(count %" PRIu64 ")", count);
+    return out;
+}
+
 tt_call_text tt_signature_describe(tt_signature signature, bool receiving)
 {
     unsigned collective = signature.call & 0x3f, dtype = signature.call >> 8 & 0xf;
     unsigned op = signature.call >> 12 & 0xf, root = signature.call >> 16 & 0xffff;
-    if (collective >= TT_COLLECTIVES || dtype >= TT_DTYPES || op > TT_TAGGED)
+    if (collective >= TT_COLLECTIVES || dtype >= TT_DTYPES || op > TT_ONE_SIDED)
         return (tt_call_text){"an unknown call"};
     if (op == TT_FUSED)
         return describe_fused(signature, collective, dtype, root);
+    if (op == TT_ONE_SIDED)
+        return describe_access(signature.count, dtype, root);
     bool paired = collective == TT_SEND;
     const tt_collective_info *info = &tt_collectives[paired && receiving ? TT_RECV : collective];
     tt_call_text out = {""};

@@ -10,6 +10,18 @@
 #define TT_FUSED ((tutti_op)(TUTTI_BXOR + 2))
 /* That of a tagged message, whose number is its tag. */
 #define TT_TAGGED ((tutti_op)(TUTTI_BXOR + 3))
+/* That of a one-sided call, whose root is its kind. */
+#define TT_ONE_SIDED ((tutti_op)(TUTTI_BXOR + 4))
+
+typedef enum tt_access_kind {
+    TT_PUTS,
+    TT_GETS,
+    TT_SIGNALS,
+    TT_AWAITS_SIGNALS,
+    TT_ACCESS_KINDS
+} tt_access_kind;
+
+extern const char *const tt_access_names[TT_ACCESS_KINDS];
 
 /* Flags in `call`, for per-rank counts. */
 enum {
@@ -36,6 +48,11 @@ tt_signature tt_fused_signature(const tt_shape *shape, bool by_columns);
 static inline tutti_dtype tt_signature_dtype(tt_signature signature)
 {
     return (tutti_dtype)(signature.call >> 8 & 0xf);
+}
+
+static inline bool tt_signature_is_one_sided(tt_signature signature)
+{
+    return (signature.call >> 12 & 0xf) == TT_ONE_SIDED;
 }
 
 /* Collectives are numbered from 1, modulo 2^32. Sends are not. */

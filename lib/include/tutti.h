@@ -93,6 +93,7 @@ typedef struct tutti_comm tutti_comm;
 typedef struct tutti_stream tutti_stream;
 typedef struct tutti_graph tutti_graph;
 typedef struct tutti_request tutti_request;
+typedef struct tutti_window tutti_window;
 
 /* Gives a TUTTI_ variable a value for when the environment has none, or with NULL takes that back.
  * Unlike setenv, it is safe beside other threads. */
@@ -338,6 +339,29 @@ TUTTI_API tutti_status tutti_request_wait(tutti_request *request, double seconds
 /* Frees the request, and gives its buffer back. A send arrives whole or not at all, and the message
  * that a receive had matched goes to the next receive. */
 TUTTI_API tutti_status tutti_request_cancel(tutti_request *request);
+
+/* ---- One-sided calls, between ranks on the host device. Those to one peer run in the order that
+ * they were made, and the peer need not be in a call. */
+
+/* By all ranks, in the order of their collectives. The bytes lie in memory from tutti_mem_alloc.
+ * Their number may differ among the ranks, and may be 0. */
+TUTTI_API tutti_status tutti_window_create(tutti_comm *comm, void *ptr, size_t bytes,
+                                           tutti_window **window);
+/* By all ranks likewise. Every rank's puts have then arrived. It ends the window even if the
+ * communicator has failed, and so does the end of the communicator. */
+TUTTI_API tutti_status tutti_window_destroy(tutti_window *window);
+
+/* `offset` is in bytes. When a put is over, `buf` is free, but the data may still be on its way. */
+TUTTI_API tutti_status tutti_put(const void *buf, size_t count, tutti_dtype dtype, int peer,
+                                 tutti_window *window, size_t offset, tutti_comm *comm,
+                                 void *stream);
+TUTTI_API tutti_status tutti_get(void *buf, size_t count, tutti_dtype dtype, int peer,
+                                 tutti_window *window, size_t offset, tutti_comm *comm,
+                                 void *stream);
+/* Arrives after this rank's earlier puts to that peer. */
+TUTTI_API tutti_status tutti_signal(int peer, tutti_comm *comm, void *stream);
+/* Waits until `count` more signals from that peer have arrived. */
+TUTTI_API tutti_status tutti_wait_signal(int peer, size_t count, tutti_comm *comm, void *stream);
 
 /* ---- Per-rank counts. Rank r's block has counts[r] elements and starts offsets[r] elements into
  * its buffer. NULL offsets pack the blocks in rank order. The arrays are free again on return. */

@@ -123,6 +123,15 @@ size_t tt_claims_bytes(tt_claims *claims, tt_claim_kind kind, const void *addres
     return bytes;
 }
 
+bool tt_claims_hold(tt_claims *claims, tt_claim_kind kind, const void *address, size_t bytes)
+{
+    pthread_mutex_lock(&claims->lock);
+    claim **entry = tfind(&(claim){(uintptr_t)address, .bytes = 1}, &claims->trees[kind], by_range);
+    bool holds = entry && bytes <= (*entry)->address + (*entry)->bytes - (uintptr_t)address;
+    pthread_mutex_unlock(&claims->lock);
+    return holds;
+}
+
 bool tt_claims_release(tt_claims *claims, tt_claim_kind kind, const void *address)
 {
     pthread_mutex_lock(&claims->lock);

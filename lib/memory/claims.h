@@ -22,6 +22,8 @@ tutti_status tt_claims_register(tt_claims *claims, tt_device *device, void *addr
                                 const char **outcome, tt_error *error);
 /* The size of the claim that starts at this address, or 0. */
 size_t tt_claims_bytes(tt_claims *claims, tt_claim_kind kind, const void *address);
+/* Whether one claim has all these bytes. */
+bool tt_claims_hold(tt_claims *claims, tt_claim_kind kind, const void *address, size_t bytes);
 /* False if there is none. */
 bool tt_claims_release(tt_claims *claims, tt_claim_kind kind, const void *address);
 /* A device's allocations are left to go with the device. */

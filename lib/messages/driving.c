@@ -66,14 +66,19 @@ static bool needs_thread(const tt_messages *messages)
            (!tt_dlist_is_empty(&messages->engaged) || messages->has_nudges);
 }
 
+void tt_messages_hand_over(tt_messages *messages)
+{
+    if (needs_thread(messages))
+        summon(messages);
+}
+
 void tt_messages_leave(tt_messages *messages)
 {
     tt_context_rest(messages->comm->context);
     if (messages->sleepers > 0 || messages->background.asleep)
         tt_alarm_ring(messages->task.alarm);
     messages->background.asleep = false;
-    if (needs_thread(messages))
-        summon(messages);
+    tt_messages_hand_over(messages);
     pthread_mutex_unlock(&messages->lock);
 }
 
@@ -139,8 +144,7 @@ static void retire(tt_task *task)
     pthread_mutex_lock(&messages->lock);
     tt_context_rest(messages->comm->context);
     messages->attended = messages->background.asleep = false;
-    if (needs_thread(messages))
-        summon(messages);
+    tt_messages_hand_over(messages);
     pthread_mutex_unlock(&messages->lock);
 }
 

@@ -71,6 +71,13 @@ static bool is_moving(const tutti_request *request)
     return request->state == TT_MOVING || request->state == TT_SETTLING;
 }
 
+/* A peer is writing or reading one. */
+static bool uses_window(tt_partner *p)
+{
+    return p->accesses.served && (p->has_frame || p->accesses.replies ||
+                                  !tt_link_settled(p->out, p->accesses.reply.pinned));
+}
+
 void tt_messages_close(tutti_comm *comm)
 {
     tt_messages *messages = comm->messages;
@@ -81,7 +88,8 @@ void tt_messages_close(tutti_comm *comm)
     pthread_mutex_unlock(&comm->lock);
     pthread_mutex_lock(&messages->lock);
     messages->closed = true;
-    for (double start = tt_now(); messages->attended || messages->waiters > 0;) {
+    for (double start = tt_now();
+         messages->attended || messages->waiters + messages->sleepers > 0;) {
         pthread_mutex_unlock(&messages->lock);
         tt_alarm_ring(messages->task.alarm);
         tt_doze(start);
@@ -93,6 +101,9 @@ void tt_messages_close(tutti_comm *comm)
             tt_links_revoke(messages->links);
         tt_request_enter(request, TT_DONE);
     }
+    for (int rank = 0; messages->partners && rank < comm->nranks; rank++)
+        if (messages->partners[rank] && uses_window(messages->partners[rank]))
+            tt_links_revoke(messages->links);
     tt_links_close(messages->links);
     for (int rank = 0; messages->partners && rank < comm->nranks; rank++)
         if (messages->partners[rank])
@@ -101,6 +112,7 @@ void tt_messages_close(tutti_comm *comm)
     free(messages->table.buckets);
     free(messages->partners);
     free(messages->nudges.items);
+    free(messages->windows.items);
     messages->links = NULL;
     leave(messages);
 }

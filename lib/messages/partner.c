@@ -2,6 +2,9 @@
 
 #include "fault/failure.h"
 
+#define FIRST_NUDGE_SECONDS 1e-3
+#define LAST_NUDGE_SECONDS 0.25
+
 void tt_messages_lack_memory(tt_messages *messages)
 {
     tt_error error;
@@ -61,7 +64,8 @@ bool tt_partner_is_idle(const tt_messages *messages, const tt_partner *p)
                  (p->out->pushes && p->out->settled < p->out->posted && !p->out->broken);
     bool receives = p->posted > 0 || messages->posted_for_any > 0 ||
                     !tt_dlist_is_empty(&p->awaited) || p->nudged_until > 0;
-    return !sends && !receives;
+    bool serves = p->accesses.served && !p->in->broken;
+    return !sends && !receives && !serves && !p->accesses.awaits_answer;
 }
 
 void tt_partner_tell(tt_messages *messages, tt_partner *partner, tt_frame_type type,
@@ -70,6 +74,27 @@ void tt_partner_tell(tt_messages *messages, tt_partner *partner, tt_frame_type t
     tt_partner_engage(messages, partner->rank);
     if (!TT_PUSH(partner->frames, tt_frame_make(type, number, tag, 0)))
         tt_messages_lack_memory(messages);
+}
+
+void tt_partner_await(const tt_partner *p, bool sends, tt_stall *stall)
+{
+    tt_stall_await(stall, p->rank, p->in->watched);
+    if (p->in->broken || p->out->failure)
+        stall->fault = tt_link_fault(p->out->failure ? p->out : p->in);
+    else if (p->out->broken && sends)
+        stall->fault = tt_link_fault(p->out);
+}
+
+double tt_partner_nudge(tutti_comm *comm, tt_partner *p, double since, double now)
+{
+    double pause = TT_MIN(FIRST_NUDGE_SECONDS + (now - since), LAST_NUDGE_SECONDS);
+    double due = TT_MAX(since + FIRST_NUDGE_SECONDS, p->nudged + pause / 2);
+    if (now < due)
+        return due;
+    tt_comm_post(comm, p->rank, (uint64_t[]){TT_ON_MESSAGES, (uint64_t)comm->rank},
+                 2 * sizeof(uint64_t));
+    p->nudged = now;
+    return now + pause;
 }
 
 void tt_want_free(tt_messages *messages, tt_want *want)

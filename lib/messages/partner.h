@@ -13,6 +13,13 @@ typedef enum tt_frame_type {
     TT_CREDIT, /* of so many bytes */
     TT_HOLD,   /* 1, or 0 once it is over */
     TT_WANT,
+
+    /* Those of access.h. The first three have an offset for a number, and a window for a tag. */
+    TT_PUT,
+    TT_BULK_PUT, /* part of one that is too large to be worth caching */
+    TT_GET,      /* whose data is a size */
+    TT_GOT,
+    TT_SIGNAL,
 } tt_frame_type;
 
 static inline tt_signature tt_frame_make(tt_frame_type type, uint64_t number, int tag,
@@ -61,6 +68,10 @@ bool tt_partner_is_idle(const tt_messages *messages, const tt_partner *partner);
 /* Queues a frame without data. */
 void tt_partner_tell(tt_messages *messages, tt_partner *partner, tt_frame_type type,
                      uint64_t number, int tag);
+/* Adds it to a stall, with any fault of its links. */
+void tt_partner_await(const tt_partner *partner, bool sends, tt_stall *stall);
+/* Asks it to take frames, the more rarely the longer ago `since` is. Returns when to call again. */
+double tt_partner_nudge(tutti_comm *comm, tt_partner *partner, double since, double now);
 void tt_want_free(tt_messages *messages, tt_want *want);
 void tt_partner_forget_wants(tt_messages *messages, tt_partner *partner);
 void tt_partner_free(tt_messages *messages, tt_partner *partner);

@@ -2,6 +2,7 @@
 
 #include "fault/failure.h"
 #include "messages/sender.h"
+#include "messages/target.h"
 
 enum { FRAMES_A_PASS = 16 };
 
@@ -230,6 +231,8 @@ static bool take_frame(tt_messages *messages, tt_partner *p, tt_message *shown)
     int tag = (int)(p->frame.call >> 32);
     if (type == TT_DATA)
         return take_data(messages, p);
+    if (type >= TT_PUT && type <= TT_SIGNAL)
+        return tt_target_take(messages, p, type);
     bool eager = type == TT_EAGER;
     if (type > TT_WANT || (unsigned)dtype >= TT_DTYPES || p->frame_bytes != (eager ? number : 0) ||
         p->frame_bytes > TT_EAGER_BYTES)

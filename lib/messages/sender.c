@@ -1,5 +1,7 @@
 #include "messages/sender.h"
 
+#include "messages/target.h"
+
 void tt_sender_start(tt_partner *p, tutti_request *send)
 {
     tt_table *table = &send->messages->table;
@@ -132,7 +134,8 @@ static bool post_next(tt_messages *messages, tt_partner *p)
         return post_envelope(messages, p, send);
     if (change_hold(messages, p, send))
         return !tt_comm_failed(messages->comm);
-    return (send = tt_queue_first(&p->granted)) && post_data(messages, p, send);
+    return tt_target_answer(messages, p) ||
+           ((send = tt_queue_first(&p->granted)) && post_data(messages, p, send));
 }
 
 bool tt_sender_push(tt_messages *messages, tt_partner *p)

@@ -14,6 +14,7 @@
 #include "fault/watch.h"
 #include "messages/table.h"
 #include "messages/transfer.h"
+#include "messages/window.h"
 
 typedef enum tt_request_state {
     TT_HELD,     /* a send in its peer's backlog, or among the wanted */
@@ -88,6 +89,15 @@ typedef struct tt_partner {
     tt_signature frame;
     size_t frame_bytes;
     uint64_t data_frames; /* taken so far */
+
+    struct {
+        bool welcome;       /* it listens to this rank */
+        bool served;        /* and the reverse */
+        bool awaits_answer; /* to this rank's get */
+        bool replies;       /* to its get */
+        tt_transfer answer, reply;
+        size_t signals; /* that no wait has taken */
+    } accesses;
 } tt_partner;
 
 typedef struct tt_messages {
@@ -99,6 +109,8 @@ typedef struct tt_messages {
     tt_partner **partners; /* by rank; NULL until one is needed */
     tt_dlist engaged, live, free;
     size_t nfree, posted_for_any;
+    TT_VECTOR(tt_window) windows; /* by number */
+    uint32_t windows_made;
     uint64_t clock; /* orders requests and arrivals */
 
     /* Who drives it: the threads that wait for requests, and else the progress thread. */

@@ -6,9 +6,6 @@
 
 #include <math.h>
 
-#define FIRST_NUDGE_SECONDS 1e-3
-#define LAST_NUDGE_SECONDS 0.25
-
 typedef struct waiter {
     tt_task task;
     tutti_request *request;
@@ -25,26 +22,9 @@ static bool is_over(const tutti_request *request)
 /* A rank takes frames only while it has a request, so one without must be asked to. */
 static double nudge(const tutti_request *send, tt_partner *p, double now)
 {
-    tutti_comm *comm = send->messages->comm;
     if (!send->sends || send->state == TT_OFFERED || (send->state == TT_HELD && p->holding))
         return INFINITY;
-    double pause = TT_MIN(FIRST_NUDGE_SECONDS + (now - send->watch.since), LAST_NUDGE_SECONDS);
-    double due = TT_MAX(send->watch.since + FIRST_NUDGE_SECONDS, p->nudged + pause / 2);
-    if (now < due)
-        return due;
-    tt_comm_post(comm, p->rank, (uint64_t[]){TT_ON_MESSAGES, (uint64_t)comm->rank},
-                 2 * sizeof(uint64_t));
-    p->nudged = now;
-    return now + pause;
-}
-
-static void await_partner(tt_stall *stall, const tutti_request *request, const tt_partner *p)
-{
-    tt_stall_await(stall, p->rank, p->in->watched);
-    if (p->in->broken || p->out->failure)
-        stall->fault = tt_link_fault(p->out->failure ? p->out : p->in);
-    else if (p->out->broken && request->sends)
-        stall->fault = tt_link_fault(p->out);
+    return tt_partner_nudge(send->messages->comm, p, send->watch.since, now);
 }
 
 /* A rank that has left fails a receive from any rank only if it is the last. One that was killed
@@ -68,7 +48,7 @@ static void await_any(tt_stall *stall, const tutti_request *request)
         }
     }
     if (awaited)
-        await_partner(stall, request, awaited);
+        tt_partner_await(awaited, request->sends, stall);
 }
 
 /* With the lock. Returns when to look again. */
@@ -82,7 +62,7 @@ static double look(tutti_request *request, bool patient, double now)
     if (!p)
         await_any(&stall, request);
     else if (p->in)
-        await_partner(&stall, request, p);
+        tt_partner_await(p, request->sends, &stall);
     /* A request deep in a queue is not stalled while that moves. */
     uint64_t frames = p && p->in ? p->out->settled + p->data_frames : 0;
     request->watch.moved |= request->state != TT_POSTED && frames != request->frames_seen;
@@ -147,10 +127,7 @@ void tt_request_await(tutti_request *request, double seconds)
     tt_messages *messages = request->messages;
     if (messages->closed || request->state == TT_DONE)
         return;
-    /* Relaxed: only the lock's holder writes it, and it only tells the progress thread to rest. */
-    atomic_store_explicit(&messages->waits,
-                          atomic_load_explicit(&messages->waits, memory_order_relaxed) + 1,
-                          memory_order_relaxed);
+    tt_messages_count_wait(messages);
     messages->waiters++;
     tt_messages_progress(messages);
     if (seconds != 0 && !is_over(request))

@@ -110,6 +110,14 @@ Test(abi, functions_keep_their_names_versions_and_types)
     PIN(tutti_comm_set_timeout, tutti_status, tutti_comm *, double);
     PIN(tutti_comm_set_interrupt, tutti_status, tutti_comm *, tutti_interrupt *, void *);
     PIN(tutti_request_cancel, tutti_status, tutti_request *);
+    PIN(tutti_window_create, tutti_status, tutti_comm *, void *, size_t, tutti_window **);
+    PIN(tutti_window_destroy, tutti_status, tutti_window *);
+    PIN(tutti_put, tutti_status, const void *, size_t, tutti_dtype, int, tutti_window *, size_t,
+        tutti_comm *, void *);
+    PIN(tutti_get, tutti_status, void *, size_t, tutti_dtype, int, tutti_window *, size_t,
+        tutti_comm *, void *);
+    PIN(tutti_signal, tutti_status, int, tutti_comm *, void *);
+    PIN(tutti_wait_signal, tutti_status, int, size_t, tutti_comm *, void *);
 }
 
 #define FIELD(type, field, field_type, offset)                                                     \

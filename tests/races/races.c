@@ -5,6 +5,7 @@
 #include "streams/scenarios.h"
 #include "support/property.h"
 #include "support/trial.h"
+#include "windows/scenarios.h"
 
 #include <pthread.h>
 #include <stdio.h>
@@ -217,6 +218,7 @@ int main(int argc, char **argv)
         if (strcmp(transport, "mixed") == 0)
             continue;
         TT_MESSAGE_SCENARIOS(RUN_AND_COUNT)
+        TT_WINDOW_SCENARIOS(RUN_AND_COUNT)
         TT_FAMILY_SCENARIOS(RUN_AND_COUNT)
     }
     return failures > 0;
