@@ -282,17 +282,17 @@ static void free_under_queued_work(tt_rank *self)
     finish(self, stream);
     expect(self, copy, COUNT, 3);
 
-    /* Freed memory comes back, from slabs too. */
+    /* Freed memory comes back, from slabs too. They would grow while the sweeper lags. */
     uint64_t before = on_standin ? tallies().device_bytes : 0;
     for (int round = 0; round < 20; round++) {
         TT_OK(tutti_mem_alloc(self->comm, 512, (void **)&go));
         TT_OK(tutti_mem_alloc(self->comm, mib(1 + 99 * (uint64_t)(round % 2)), (void **)&buffer));
         TT_OK(tutti_mem_free(self->comm, buffer));
         TT_OK(tutti_mem_free(self->comm, go));
+        for (double end = tt_seconds() + 10; on_standin && tallies().device_bytes > before + mib(8);
+             tt_sleep(0.005))
+            TT_CHECKF(tt_seconds() < end, "freed memory is kept");
     }
-    for (double end = tt_seconds() + 10; on_standin && tallies().device_bytes > before + mib(8);
-         tt_sleep(0.005))
-        TT_CHECKF(tt_seconds() < end, "freed memory is kept");
 }
 
 static const char *frees(void)
