@@ -21,7 +21,8 @@ static bool note_death(tt_context *context, int peer)
     pthread_mutex_lock(&context->lock);
     bool news = peer >= 0 && peer < context->nranks && !context->peers[peer].killed;
     if (news) {
-        context->peers[peer].killed = context->peers[peer].ended = true;
+        context->peers[peer].killed = true;
+        context->peers[peer].ended = true;
         TT_EACH_NODE (node, &context->comms) {
             tutti_comm *comm = TT_CONTAINER(node, tutti_comm, node);
             tt_comm_note_death(comm, tt_comm_rank_of(comm, peer));

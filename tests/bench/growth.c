@@ -90,9 +90,11 @@ static double join(size_t count, int afresh)
         must(rank == 0 && tutti_id_create(&id));
         must(tutti_broadcast(&id, &id, sizeof id, TUTTI_UINT8, 0, world, NULL));
         seconds -= start();
-        must(afresh ? tutti_comm_init(&whole, &id, n, rank, NULL)
-                    : tutti_comm_grow(members, rank == 0 || is_new ? &id : NULL, n,
-                                      is_new ? rank : -1, NULL, &whole));
+        if (afresh)
+            must(tutti_comm_init(&whole, &id, n, rank, NULL));
+        else
+            must(tutti_comm_grow(members, rank == 0 || is_new ? &id : NULL, n, is_new ? rank : -1,
+                                 NULL, &whole));
         use(whole, 1);
         seconds += now();
         must(tutti_comm_destroy(whole));

@@ -20,6 +20,7 @@ from ._errors import (
 )
 from ._messages import ANY_PEER, MessageInfo, Request
 from ._ordering import Stream, group
+from ._windows import Window
 
 __all__ = [
     "ANY_PEER",
@@ -41,6 +42,7 @@ __all__ = [
     "TimeoutError",
     "UnsupportedError",
     "UsageError",
+    "Window",
     "create_id",
     "group",
     "simulate",
