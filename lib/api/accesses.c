@@ -38,7 +38,7 @@ static tutti_status run(tt_caller *caller, tutti_comm *comm, tt_access *a, size_
         TT_TRY(tt_check_stream(comm, stream, &caller->error));
     tt_operation operation;
     tt_operation_prepare_access(&operation, comm, a, count, dtype);
-    return tt_dispatch(caller, comm, &operation, stream);
+    return tt_submit_prepared(caller, comm, &operation, stream);
 }
 
 static tutti_status submit(tutti_comm *comm, tt_access access, size_t count, tutti_dtype dtype,

@@ -128,8 +128,8 @@ tutti_status tt_caller_not_capturing(tt_caller *caller, const char *call);
 tutti_status tt_submit(tutti_comm *comm, const tt_arguments *arguments, void *stream);
 tutti_status tt_submit_fused(tutti_comm *comm, const tt_fused_arguments *arguments, void *stream);
 /* Runs a prepared operation, or leaves it to its stream, group or graph. */
-tutti_status tt_dispatch(tt_caller *caller, tutti_comm *comm, tt_operation *operation,
-                         void *stream);
+tutti_status tt_submit_prepared(tt_caller *caller, tutti_comm *comm, tt_operation *operation,
+                                void *stream);
 /* messages.c. Whether both ranks are on the host, and whether a buffer is one there. `peer` may be
  * TUTTI_ANY_PEER. */
 tutti_status tt_check_hosts(const tutti_comm *comm, int peer, const char *call);

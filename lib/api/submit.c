@@ -34,7 +34,8 @@ dispatch(tt_caller *caller, tutti_comm *comm, tt_operation *operation, void *str
     return failed ? caller->error.status : TUTTI_OK;
 }
 
-tutti_status tt_dispatch(tt_caller *caller, tutti_comm *comm, tt_operation *operation, void *stream)
+tutti_status tt_submit_prepared(tt_caller *caller, tutti_comm *comm, tt_operation *operation,
+                                void *stream)
 {
     return dispatch(caller, comm, operation, stream);
 }

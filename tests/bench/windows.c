@@ -1,5 +1,5 @@
-/* windows BYTES...: two ranks hand a rewritten buffer back and forth through windows, with Tutti or
- * with -DWITH_MPI. Rank 0 prints the seconds of one direction for each size. */
+/* windows read|unread BYTES...: two ranks hand a rewritten buffer back and forth through windows,
+ * with Tutti or with -DWITH_MPI. Rank 0 prints the seconds of one direction for each size. */
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -8,6 +8,7 @@
 
 static int rank;
 static char *memory; /* the window's */
+static int reads;    /* all that arrives, and not just its ends */
 
 static void must(int failed)
 {
@@ -105,6 +106,7 @@ static double measure(char *data, size_t bytes, size_t rounds)
         } else {
             await();
             must(memory[0] != mark || memory[bytes - 1] != mark);
+            must(reads && memchr(memory, 0, bytes));
         }
     }
     return (now() - start) / (double)(2 * rounds);
@@ -114,9 +116,10 @@ int main(int argc, char **argv)
 {
     size_t largest = strtoul(argv[argc - 1], NULL, 10);
     char *data = malloc(largest);
-    must(argc < 2 || !data);
+    must(argc < 3 || !data);
+    reads = strcmp(argv[1], "read") == 0;
     open_window(largest);
-    for (int i = 1; i < argc; i++) {
+    for (int i = 2; i < argc; i++) {
         size_t bytes = strtoul(argv[i], NULL, 10), rounds = 3 + (200 << 20) / (bytes + 8192);
         measure(data, bytes, 1 + rounds / 4);
         double seconds = measure(data, bytes, rounds);

@@ -28,8 +28,8 @@ def command_for(name: str, build: Path, peers: Path) -> list[str]:
     flags = ["-DWITH_MPI"] + ([] if name == "debian" else [f"-Wl,-rpath,{prefix}/lib"])
     compilers = os.environ | {"OMPI_CC": cc, "MPICH_CC": cc}
     output_of([f"{prefix}/bin/mpicc{suffix}", *sources, *flags], compilers)
-    options = ["-bind-to", "core"] + ([] if name == "mpich" else ["--allow-run-as-root"])
-    launcher = [f"{prefix}/bin/mpirun{suffix}", "-n", "2", *options]
+    options = ["-bind-to"] if name == "mpich" else ["--allow-run-as-root", "--bind-to"]
+    launcher = [f"{prefix}/bin/mpirun{suffix}", *options, "core", "-n", "2"]
     return ["env", "UCX_TLS=sm,self", *memcpy_settings(), *launcher, str(program)]
 
 
@@ -41,13 +41,15 @@ def main() -> None:
     add("--peers", type=Path, default=cache / "tutti/peers", help="where peers are installed")
     add("--sizes", type=parse_sizes, default="64:64M", help="sizes, or ranges by fours (64:64M)")
     add("--turns", type=int, default=5, help="for each library (5)")
+    add("--read", action="store_true", help="the target reads all that arrives")
     args = parser.parse_args()
     confine_to_two_cores()
     names = {"debian": "ompi-debian", "ompi": "ompi-conda", "mpich": "mpich", "tutti": "tutti"}
     commands = [command_for(name, args.build.resolve(), args.peers.resolve()) for name in names]
-    prefix, sizes = namespace_prefix(), [str(size) for size in args.sizes]
+    prefix, words = namespace_prefix(), [str(size) for size in args.sizes]
+    words.insert(0, "read" if args.read else "unread")
     turns = [
-        [output_of([*prefix, *command, *sizes]).split() for command in commands]
+        [output_of([*prefix, *command, *words]).split() for command in commands]
         for _ in range(args.turns)
     ]
     rows, ratios = [], []
