@@ -116,6 +116,8 @@ def test_coalesced_forms(rank, lay):
 def test_functional_forms(rank, lay):
     world, mine, everyone = dist.group.WORLD, lay(values(rank, 4, 3)), everyones(4, 3)
     total, share = everyone.sum(0), everyone.sum(0)[rank : rank + 1]
+    if torch.__version__ < "2.9" and not mine.is_contiguous():
+        pytest.skip("this PyTorch refuses strided input before the backend sees it")
     for actual, expected in [
         (functional.all_reduce(mine, "avg", world), everyone.mean(0)),
         (functional.broadcast(mine, 2, world), everyone[2]),
