@@ -162,15 +162,14 @@ static double stalled(tt_batch *batch, double now, bool *awaits_links)
 {
     tt_calls *calls = batch->comm->calls;
     double until = INFINITY;
-    for (const tt_operation *o = batch->active; o; o = o->next) {
+    for (tt_operation *o = batch->active; o; o = o->next) {
         *awaits_links = true;
         if (o->stage != TT_RUNNING && o->stage != TT_BROKEN)
             continue;
         tt_stall stall = {o->call.signature, o->turns == &calls->collectives,
                           .receiving = o->collective == TT_RECV};
         if (tt_operation_is_access(o)) {
-            double since = calls->watch.moved ? now : calls->watch.since;
-            double due = tt_access_stall(batch->comm, &o->access, &stall, since, now);
+            double due = tt_access_stall(batch->comm, &o->access, &stall, now);
             until = TT_MIN(until, due);
             batch->awaits_messages = true;
         } else {

@@ -3,6 +3,7 @@
 #include "fault/failure.h"
 #include "messages/driving.h"
 #include "messages/partner.h"
+#include "messages/window.h"
 
 #include <math.h>
 
@@ -86,10 +87,14 @@ static tt_progress advance(tt_messages *messages, tt_access *a, bool *busy)
     tt_progress progress = step(messages, p, a);
     if (progress == TT_FINISHED)
         return progress;
+    tt_messages_take_over(messages);
     *busy |= tt_messages_progress(messages);
-    if (progress == TT_STALLED && !tt_comm_failed(messages->comm))
+    if (tt_comm_failed(messages->comm))
+        return TT_STALLED;
+    if (progress == TT_STALLED)
         progress = step(messages, p, a);
-    uint64_t frames = p->out ? p->out->settled + p->data_frames : 0;
+    uint64_t frames =
+        a->kind == TT_AWAITS_SIGNALS ? p->accesses.written : p->out->settled + p->data_frames;
     bool heard = frames != a->frames_seen;
     a->frames_seen = frames;
     return progress == TT_STALLED && heard ? TT_MOVED : progress;
@@ -99,7 +104,6 @@ tt_progress tt_access_advance(tutti_comm *comm, tt_access *access, bool *busy)
 {
     tt_messages *messages = comm->messages;
     pthread_mutex_lock(&messages->lock);
-    tt_messages_count_wait(messages);
     tt_progress progress = advance(messages, access, busy);
     if (progress == TT_FINISHED)
         tt_messages_hand_over(messages);
@@ -107,18 +111,19 @@ tt_progress tt_access_advance(tutti_comm *comm, tt_access *access, bool *busy)
     return progress;
 }
 
-double tt_access_stall(tutti_comm *comm, const tt_access *access, tt_stall *stall, double since,
-                       double now)
+double tt_access_stall(tutti_comm *comm, tt_access *access, tt_stall *stall, double now)
 {
     tt_messages *messages = comm->messages;
     double next = INFINITY;
+    if (access->stalled == 0)
+        access->stalled = now;
     pthread_mutex_lock(&messages->lock);
     tt_partner *p = messages->partners ? messages->partners[access->peer] : NULL;
     if (p && p->out) {
         bool sends = access->kind != TT_AWAITS_SIGNALS;
         tt_partner_await(p, sends, stall);
         if (sends && !p->accesses.welcome)
-            next = tt_partner_nudge(comm, p, since, now);
+            next = tt_partner_nudge(comm, p, access->stalled, now);
     }
     pthread_mutex_unlock(&messages->lock);
     return next;

@@ -20,14 +20,14 @@ typedef struct tt_access {
     uint8_t kind; /* a tt_access_kind */
     bool asked;   /* its GET has gone */
     uint64_t frames_seen;
+    double stalled; /* when it first was, or 0 */
 } tt_access;
 
 /* Moves all of the communicator's messages, and sets `*busy` if any did. The result is that of the
  * access alone. A fault shows in its stall. */
 tt_progress tt_access_advance(tutti_comm *comm, tt_access *access, bool *busy);
 /* Adds whom it waits for, and returns when to look again. */
-double tt_access_stall(tutti_comm *comm, const tt_access *access, tt_stall *stall, double since,
-                       double now);
+double tt_access_stall(tutti_comm *comm, tt_access *access, tt_stall *stall, double now);
 /* After a failure. It gives the buffers of all accesses back. */
 void tt_accesses_abort(tutti_comm *comm);
 

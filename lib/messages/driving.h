@@ -8,13 +8,16 @@ extern const tt_task_ops tt_messages_task;
 
 /* With the lock. One pass over the engaged partners; says whether anything moved. */
 bool tt_messages_progress(tt_messages *messages);
-/* With the lock. Tells the progress thread that another is driving. */
-static inline void tt_messages_count_wait(tt_messages *messages)
+/* With the lock. This thread is about to drive, so the progress thread stands back. */
+static inline void tt_messages_take_over(tt_messages *messages)
 {
     /* Relaxed: only the lock's holder writes it, and it only makes that thread rest. */
     atomic_store_explicit(&messages->waits,
                           atomic_load_explicit(&messages->waits, memory_order_relaxed) + 1,
                           memory_order_relaxed);
+    if (messages->background.asleep)
+        tt_alarm_ring(messages->task.alarm);
+    messages->background.asleep = false;
 }
 
 /* With the lock. Has the progress thread attend, if there is work that nobody sleeps on. */

@@ -14,7 +14,6 @@
 #include "fault/watch.h"
 #include "messages/table.h"
 #include "messages/transfer.h"
-#include "messages/window.h"
 
 typedef enum tt_request_state {
     TT_HELD,     /* a send in its peer's backlog, or among the wanted */
@@ -61,6 +60,13 @@ typedef struct tt_want {
     tt_dlist node;
 } tt_want;
 
+/* The ranks make theirs in the same order, so a number names one on all of them. */
+typedef struct tt_window {
+    uint32_t number; /* from 1, and never used again */
+    char *base;
+    size_t bytes;
+} tt_window;
+
 /* This rank's dealings with one other. */
 typedef struct tt_partner {
     int rank;
@@ -96,7 +102,8 @@ typedef struct tt_partner {
         bool awaits_answer; /* to this rank's get */
         bool replies;       /* to its get */
         tt_transfer answer, reply;
-        size_t signals; /* that no wait has taken */
+        uint64_t written; /* frames of its puts and signals so far */
+        size_t signals;   /* that no wait has taken */
     } accesses;
 } tt_partner;
 

@@ -1,5 +1,7 @@
 #include "messages/target.h"
 
+#include "messages/window.h"
+
 /* False unless the frame's window has so many bytes at its offset. */
 static bool locate(const tt_messages *messages, tt_signature frame, size_t bytes, char **place)
 {
@@ -66,6 +68,7 @@ bool tt_target_take(tt_messages *messages, tt_partner *p, tt_frame_type type)
                  : type == TT_GOT  ? take_answer(messages, p)
                                    : take_put(messages, p, type == TT_BULK_PUT);
     p->data_frames += taken;
+    p->accesses.written += taken && type != TT_GET && type != TT_GOT;
     return taken;
 }
 

@@ -127,7 +127,7 @@ void tt_request_await(tutti_request *request, double seconds)
     tt_messages *messages = request->messages;
     if (messages->closed || request->state == TT_DONE)
         return;
-    tt_messages_count_wait(messages);
+    tt_messages_take_over(messages);
     messages->waiters++;
     tt_messages_progress(messages);
     if (seconds != 0 && !is_over(request))

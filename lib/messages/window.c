@@ -1,7 +1,5 @@
 #include "messages/window.h"
 
-#include "messages/state.h"
-
 static int by_number(const void *a, const void *b)
 {
     return TT_COMPARE(((const tt_window *)a)->number, ((const tt_window *)b)->number);

@@ -1,14 +1,7 @@
 /* The memory that a communicator's peers may write and read. */
 #pragma once
 
-#include "comm/comm.h"
-
-/* The ranks make theirs in the same order, so a number names one on all of them. */
-typedef struct tt_window {
-    uint32_t number; /* from 1, and never used again */
-    char *base;
-    size_t bytes;
-} tt_window;
+#include "messages/state.h"
 
 /* For the communicator's user. Peers may reach the window from now on. */
 tutti_status tt_window_add(tutti_comm *comm, void *base, size_t bytes, uint32_t *number,
@@ -19,4 +12,4 @@ void tt_window_remove(tutti_comm *comm, uint32_t number);
 bool tt_windows_use(tutti_comm *comm, const void *memory, size_t bytes);
 
 /* With the messages' lock. NULL if there is none. */
-const tt_window *tt_window_find(const struct tt_messages *messages, uint32_t number);
+const tt_window *tt_window_find(const tt_messages *messages, uint32_t number);

@@ -38,13 +38,13 @@ void the_target_need_not_be_in_a_call(tt_rank *self)
 /* Each rank's window has another size, and is one of its own targets. */
 void all_ranks_write_and_read_all_windows(tt_rank *self)
 {
-    enum { PART = 30000 };
+    const size_t part = 30000, own = (size_t)self->rank;
     int n = self->nranks;
-    tt_pane first = tt_pane_create(self->comm, (size_t)(n * PART + self->rank));
+    tt_pane first = tt_pane_create(self->comm, (size_t)n * part + own);
     tt_pane second = tt_pane_create(self->comm, (size_t)n);
     for (int peer = 0; peer < n; peer++) {
-        tt_pane_put(first, peer, (size_t)(self->rank * PART + peer), PART, self->rank * n + peer);
-        tt_pane_put(second, peer, (size_t)self->rank, 1, self->rank);
+        tt_pane_put(first, peer, own * part + (size_t)peer, part, self->rank * n + peer);
+        tt_pane_put(second, peer, own, 1, self->rank);
         TT_OK(tutti_signal(peer, self->comm, NULL));
     }
     for (int peer = 0; peer < n; peer++)
@@ -54,7 +54,7 @@ void all_ranks_write_and_read_all_windows(tt_rank *self)
     tt_pane_destroy(second);
     for (int peer = 0; peer < n; peer++)
         for (int writer = 0; writer < n; writer++)
-            tt_pane_get(first, peer, (size_t)(writer * PART + peer), PART, writer * n + peer);
+            tt_pane_get(first, peer, (size_t)writer * part + (size_t)peer, part, writer * n + peer);
     tt_pane_destroy(first);
 }
 

@@ -83,7 +83,7 @@ Test(windows, ranks_that_end_different_windows_are_told_so)
     TT_RUN(end_different_windows, .nranks = 2);
 }
 
-/* Rank 2 keeps rank 0 busy, which must not put off its timeout. */
+/* The others keep reading rank 0, which must not put off its timeout. */
 static void wait_in_vain(tt_rank *self)
 {
     tt_pane pane = tt_pane_create(self->comm, 1);
@@ -94,7 +94,7 @@ static void wait_in_vain(tt_rank *self)
                  "wait_signal(count 2)", "waits for rank 1");
     }
     for (int data;
-         self->rank == 2 && !tutti_get(&data, 1, TUTTI_INT32, 0, pane.window, 0, self->comm, NULL);)
+         self->rank > 0 && !tutti_get(&data, 1, TUTTI_INT32, 0, pane.window, 0, self->comm, NULL);)
         TT_CHECK_WITHIN(start, TT_PROMPT_SECONDS);
     tt_meet(self);
 }
@@ -103,6 +103,31 @@ Test(windows, a_wait_times_out_and_names_the_silent_rank)
 {
     TT_EACH_TRANSPORT (transport)
         TT_RUN(wait_in_vain, .nranks = 3, .transport = transport);
+}
+
+/* Neither rank's loop ever waits, and the put is the first that its target hears of the origin. */
+static void put_between_busy_ranks(tt_rank *self)
+{
+    tt_pane pane = tt_pane_create(self->comm, 1);
+    tutti_stream *stream;
+    TT_OK(tutti_stream_create(&stream));
+    if (self->rank == 0)
+        TT_OK(tutti_put(&self->nranks, 1, TUTTI_INT32, 1, pane.window, 0, self->comm, stream));
+    double start = tt_seconds();
+    for (int seen, done = 0; !done;) {
+        TT_OK(tutti_get(&seen, 1, TUTTI_INT32, self->rank, pane.window, 0, self->comm, NULL));
+        TT_OK(tutti_stream_query(stream, &done));
+        done &= self->rank == 0 || seen == self->nranks;
+        TT_CHECK_WITHIN(start, 0.5);
+    }
+    TT_OK(tutti_stream_destroy(stream));
+    tt_pane_destroy(pane);
+}
+
+Test(windows, a_put_arrives_while_both_ranks_make_other_accesses)
+{
+    TT_EACH_TRANSPORT (transport)
+        TT_RUN_TIMED(put_between_busy_ranks, .nranks = 2, .transport = transport);
 }
 
 static void lose_a_target(tt_rank *self)

@@ -57,9 +57,14 @@ class Window:
     def close(self) -> None:
         """Collective. All ranks' puts have then arrived."""
         refuse_in_group("close a window")
-        kept, self._kept = self._kept, None
-        if kept:
-            c.check(c.window_destroy(self._made))
+        if self._kept is None:
+            return
+        status = c.window_destroy(self._made)
+        error = c.exception(status) if status else None
+        if not error or c.comm_query(self._kept[0], None):  # else it was only refused
+            self._kept = None
+        if error:
+            raise error
 
     def __enter__(self) -> "Window":
         return self
