@@ -1,5 +1,6 @@
 """What pip installs. The other tests use the wheel; this one also builds from git."""
 
+import os
 import subprocess
 import sys
 from importlib import metadata
@@ -35,9 +36,9 @@ def test_a_git_url_on_a_machine_without_the_optional_libraries(tmp_path):
     if not (SOURCE / ".git").exists():
         pytest.skip("this is not a git checkout")
     lacking = ["CMAKE_DISABLE_FIND_PACKAGE_PkgConfig=ON", "TUTTI_CUDA=OFF", "TUTTI_OPENCL=OFF"]
-    options = [f"-Ccmake.define.{setting}" for setting in lacking]
+    options = os.environ | {"SKBUILD_CMAKE_DEFINE": ";".join(lacking)}
     pip = [sys.executable, "-m", "pip", "install", "-q", "--target", tmp_path]
-    subprocess.run([*pip, *options, f"git+{SOURCE.as_uri()}"], check=True)
+    subprocess.run([*pip, f"git+{SOURCE.as_uri()}"], env=options, check=True)
     program = """if True:
         import array, tutti_ccl
         totals = [array.array("f", [rank]) for rank in range(8)]
