@@ -34,13 +34,12 @@ static tutti_status check(pmix_status_t status, const char *call, tt_error *erro
                    call, pmix.Error_string(status));
 }
 
-/* The launcher fails a job whose process leaves without this. Older PMIx may not start twice, so it
- * waits until the end. */
+/* The launcher fails a job whose process leaves without this. PMIx may not start twice, not
+ * even 5.0, whose next fence can hang. So it waits until the end. */
 static void take_leave(void)
 {
     if (pmix.process == getpid())
         pmix.Finalize(NULL, 0);
-    pmix.process = 0;
 }
 
 static tutti_status start(tt_error *error)
@@ -61,8 +60,7 @@ static tutti_status start(tt_error *error)
         return tt_fail(error, TUTTI_ERR_UNSUPPORTED, "PMIx_Init failed: %s",
                        pmix.Error_string(status));
     pmix.process = getpid();
-    if (pmix.handovers == 0)
-        atexit(take_leave);
+    atexit(take_leave);
     return TUTTI_OK;
 }
 
@@ -141,8 +139,5 @@ tutti_status tt_hand_over_pmix(tt_handover *handover, tt_error *error)
     TT_TRY(getenv("OMPI_COMM_WORLD_RANK") ? by_name(handover, &entry, error)
                                           : by_fence(handover, &entry, error));
     pmix.handovers++;
-    /* Open MPI 5's MPI_Init fails if it finds PMIx started. */
-    if (getenv("PRTE_LAUNCHED") && getenv("OMPI_COMM_WORLD_RANK"))
-        take_leave();
     return TUTTI_OK;
 }

@@ -101,7 +101,11 @@ class MpiLauncher:
         library = ctypes.util.find_library(self.library)
         if not library:
             self.skipTest(f"lib{self.library} is not installed")
-        for steps in [f"tutti {library} tutti finalize", f"{library} tutti tutti finalize"]:
+        for steps in [f"{library} tutti tutti finalize", f"tutti {library} tutti finalize"]:
+            if steps.startswith("tutti") and "Open MPI) 5" in self.run_job(
+                f"{self.local} --version"
+            ):
+                self.skipTest("Open MPI 5's MPI_Init fails once PMIx has started")
             output = self.run_job(f"{self.across} -np 3 {MEMBER} {steps}")
             self.assert_ranks(output, [0, 0, 1], times=2)
 
