@@ -142,7 +142,10 @@ static tutti_status launch_with_communicators(tt_caller *caller)
         if (inits[i].threaded)
             tt_thread_join(inits[i].thread);
         *inits[i].destination = inits[i].made;
-        if (status == TUTTI_OK && !inits[i].made && inits[i].error.status != TUTTI_OK) {
+        /* One rank may hear of another's failure before it meets the same cause itself. */
+        tutti_status own = inits[i].made ? TUTTI_OK : inits[i].error.status;
+        if (own != TUTTI_OK &&
+            (status == TUTTI_OK || (status == TUTTI_ERR_PEER && own != TUTTI_ERR_PEER))) {
             caller->error = inits[i].error;
             status = caller->error.status;
         }
