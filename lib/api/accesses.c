@@ -2,14 +2,6 @@
 #include "api/caller.h"
 #include "api/windows.h"
 
-static tutti_status check_peer(const tutti_comm *comm, int peer, const char *call, tt_error *error)
-{
-    if ((unsigned)peer >= (unsigned)comm->nranks)
-        return tt_fail(error, TUTTI_ERR_ARGUMENT, "%s: peer rank %d is out of range for %d ranks",
-                       call, peer, comm->nranks);
-    return tt_check_hosts(comm, peer, call);
-}
-
 static tutti_status aim(tutti_comm *comm, tt_access *a, size_t count, tutti_dtype dtype,
                         const tutti_window *window, tt_error *error)
 {
@@ -31,7 +23,7 @@ static tutti_status aim(tutti_comm *comm, tt_access *a, size_t count, tutti_dtyp
 static tutti_status run(tt_caller *caller, tutti_comm *comm, tt_access *a, size_t count,
                         tutti_dtype dtype, const tutti_window *window, void *stream)
 {
-    TT_TRY(check_peer(comm, a->peer, tt_access_names[a->kind], &caller->error));
+    TT_TRY(tt_check_host_peer(comm, a->peer, false, tt_access_names[a->kind]));
     if (a->kind == TT_PUTS || a->kind == TT_GETS)
         TT_TRY(aim(comm, a, count, dtype, window, &caller->error));
     if (stream)

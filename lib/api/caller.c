@@ -78,6 +78,14 @@ tutti_status tt_caller_may_block(tt_caller *caller, const char *call)
                    call);
 }
 
+tutti_status tt_caller_may_run_alone(tt_caller *caller, const char *call)
+{
+    TT_TRY(tt_caller_may_block(caller, call));
+    if (tt_caller_collects(caller))
+        return tt_fail(&caller->error, TUTTI_ERR_USAGE, "%s cannot be in a group or a graph", call);
+    return TUTTI_OK;
+}
+
 tutti_status tt_caller_not_capturing(tt_caller *caller, const char *call)
 {
     if (!caller->capturing)

@@ -124,15 +124,18 @@ static inline bool tt_caller_collects(const tt_caller *caller)
 tutti_status tt_caller_may_block(tt_caller *caller, const char *call);
 tutti_status tt_caller_not_capturing(tt_caller *caller, const char *call);
 
+/* For a call that blocks, and can be in no group or graph either. */
+tutti_status tt_caller_may_run_alone(tt_caller *caller, const char *call);
+
 /* Makes a collective, send or receive. */
 tutti_status tt_submit(tutti_comm *comm, const tt_arguments *arguments, void *stream);
 tutti_status tt_submit_fused(tutti_comm *comm, const tt_fused_arguments *arguments, void *stream);
 /* Runs a prepared operation, or leaves it to its stream, group or graph. */
 tutti_status tt_submit_prepared(tt_caller *caller, tutti_comm *comm, tt_operation *operation,
                                 void *stream);
-/* messages.c. Whether both ranks are on the host, and whether a buffer is one there. `peer` may be
- * TUTTI_ANY_PEER. */
-tutti_status tt_check_hosts(const tutti_comm *comm, int peer, const char *call);
+/* messages.c. Whether the peer exists and both ranks are on the host, and whether a buffer is one
+ * there. With `or_any`, TUTTI_ANY_PEER will do. */
+tutti_status tt_check_host_peer(const tutti_comm *comm, int peer, bool or_any, const char *call);
 tutti_status tt_check_host_buffer(const tutti_comm *comm, const void *buffer, size_t count,
                                   tutti_dtype dtype, const char *call, size_t *bytes);
 /* Whether the stream suits the communicator, or without one is a host stream. */

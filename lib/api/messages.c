@@ -4,13 +4,17 @@
 
 #include <math.h>
 
-tutti_status tt_check_hosts(const tutti_comm *comm, int peer, const char *call)
+tutti_status tt_check_host_peer(const tutti_comm *comm, int peer, bool or_any, const char *call)
 {
+    bool any = or_any && peer == TUTTI_ANY_PEER;
+    if (!any && (unsigned)peer >= (unsigned)comm->nranks)
+        return tt_caller_fail(TUTTI_ERR_ARGUMENT, "%s: peer rank %d is out of range for %d ranks",
+                              call, peer, comm->nranks);
     if (!tt_comm_is_on_host(comm))
         return tt_caller_fail(TUTTI_ERR_UNSUPPORTED,
                               "%s needs a communicator on the host, but this one's device is %s",
                               call, comm->device->ops->name);
-    if (peer != TUTTI_ANY_PEER && !tt_comm_peer(comm, peer)->on_host)
+    if (!any && !tt_comm_peer(comm, peer)->on_host)
         return tt_caller_fail(TUTTI_ERR_UNSUPPORTED, "%s: the device of rank %d is not the host",
                               call, peer);
     return TUTTI_OK;
@@ -52,10 +56,7 @@ static tutti_status start(tutti_comm *comm, tt_message_arguments a, size_t count
         return (tt_this_caller()->error = comm->failure).status;
     if (a.tag < 0)
         return tt_caller_fail(TUTTI_ERR_ARGUMENT, "%s: tag %d is negative", call, a.tag);
-    if ((a.sends || a.peer != TUTTI_ANY_PEER) && (unsigned)a.peer >= (unsigned)comm->nranks)
-        return tt_caller_fail(TUTTI_ERR_ARGUMENT, "%s: peer rank %d is out of range for %d ranks",
-                              call, a.peer, comm->nranks);
-    TT_TRY(tt_check_hosts(comm, a.peer, call));
+    TT_TRY(tt_check_host_peer(comm, a.peer, !a.sends, call));
     TT_TRY(tt_check_host_buffer(comm, a.buffer, count, a.dtype, call, &a.bytes));
     return tt_request_start(comm, &a, request, &tt_this_caller()->error);
 }

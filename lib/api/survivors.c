@@ -9,9 +9,7 @@ static tutti_status enter(tt_caller *caller, tutti_comm *comm, tutti_comm **chil
     if (!child)
         return tt_caller_fail(TUTTI_ERR_ARGUMENT, "%s: the place for the child is NULL", call);
     *child = NULL;
-    TT_TRY(tt_caller_may_block(caller, call));
-    if (tt_caller_collects(caller))
-        return tt_caller_fail(TUTTI_ERR_USAGE, "%s cannot be in a group or a graph", call);
+    TT_TRY(tt_caller_may_run_alone(caller, call));
     if (!tt_comm_is_made(comm))
         return tt_caller_refuse_use(caller, comm);
     TT_TRY(tt_caller_seize(caller, comm, "make a child of"));

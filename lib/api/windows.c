@@ -86,14 +86,6 @@ tutti_status tt_window_look_up(const tutti_window *window, const tutti_comm *com
     return tt_fail(error, TUTTI_ERR_ARGUMENT, "%s: the window is another communicator's", call);
 }
 
-static tutti_status check_blocking(tt_caller *caller, const char *call)
-{
-    TT_TRY(tt_caller_may_block(caller, call));
-    if (tt_caller_collects(caller))
-        return tt_fail(&caller->error, TUTTI_ERR_USAGE, "%s cannot be in a group or a graph", call);
-    return TUTTI_OK;
-}
-
 /* What the ranks tell each other. Making and ending differ in the number's sign. */
 typedef struct card {
     int64_t number;
@@ -155,7 +147,7 @@ static tutti_status create(tt_caller *caller, tutti_comm *comm, void *ptr, size_
     tt_error *error = &caller->error;
     if (!window)
         return tt_fail(error, TUTTI_ERR_ARGUMENT, "the place for the window is NULL");
-    TT_TRY(check_blocking(caller, "tutti_window_create"));
+    TT_TRY(tt_caller_may_run_alone(caller, "tutti_window_create"));
     TT_TRY(check_memory(comm, ptr, bytes, error));
     tt_window_ends *w = calloc(1, sizeof *w + (size_t)comm->nranks * sizeof *w->ends);
     if (!w)
@@ -196,7 +188,7 @@ static tutti_status flush(const tt_window_ends *w)
 
 static tutti_status destroy(tt_caller *caller, tt_window_ends *w)
 {
-    TT_TRY(check_blocking(caller, "tutti_window_destroy"));
+    TT_TRY(tt_caller_may_run_alone(caller, "tutti_window_destroy"));
     tutti_status status = flush(w);
     if (status == TUTTI_OK)
         status = swap_cards(w, (card){-(int64_t)w->number, 0}, &caller->error);

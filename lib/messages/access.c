@@ -79,8 +79,6 @@ static tt_progress step(tt_messages *messages, tt_partner *p, tt_access *a)
 
 static tt_progress advance(tt_messages *messages, tt_access *a, bool *busy)
 {
-    if (!tt_table_open(&messages->table))
-        tt_messages_lack_memory(messages);
     tt_partner *p = tt_comm_failed(messages->comm) ? NULL : tt_partner_engage(messages, a->peer);
     if (!p)
         return TT_STALLED;

@@ -18,8 +18,6 @@ static void take_nudges(tt_messages *messages)
         pthread_mutex_unlock(&comm->lock);
         if (rank < 0)
             return;
-        if (!tt_table_open(&messages->table))
-            tt_messages_lack_memory(messages);
         tt_partner *p = tt_comm_failed(comm) ? NULL : tt_partner_engage(messages, rank);
         if (p)
             p->nudged_until = tt_now() + LISTEN_SECONDS;

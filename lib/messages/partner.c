@@ -28,7 +28,8 @@ static tt_partner *make_partner(tt_messages *messages, int rank)
     tutti_comm *comm = messages->comm;
     if (!messages->partners)
         messages->partners = calloc((size_t)comm->nranks, sizeof(tt_partner *));
-    tt_partner *p = messages->partners ? malloc(sizeof *p) : NULL;
+    tt_partner *p =
+        messages->partners && tt_table_open(&messages->table) ? malloc(sizeof *p) : NULL;
     if (!p) {
         tt_messages_lack_memory(messages);
         return NULL;
