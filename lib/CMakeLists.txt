@@ -15,7 +15,7 @@ add_subdirectory(toolkit)
 add_subdirectory(load)
 
 # Objects, so that tests can link them with another list of backends.
-file(GLOB runtime_sources CONFIGURE_DEPENDS api/*.c call/*.c comm/*.c fault/*.c fused/*.c
-     launch/*.c memory/*.c messages/*.c progress/*.c)
+file(GLOB runtime_sources CONFIGURE_DEPENDS api/*.c call/*.c comm/*.c experts/*.c fault/*.c
+     fused/*.c launch/*.c memory/*.c messages/*.c progress/*.c)
 add_library(tutti_runtime OBJECT ${runtime_sources})
 target_link_libraries(tutti_runtime PUBLIC tutti_load Threads::Threads)

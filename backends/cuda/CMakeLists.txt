@@ -29,11 +29,12 @@ foreach(architecture 80 90 100 120)
 endforeach()
 set(TUTTI_CUDA_ARCHITECTURES "${architectures}" CACHE STRING "The GPUs to build machine code for")
 
-file(GLOB kernel_sources CONFIGURE_DEPENDS kernel/* ../arithmetic/*.h)
+file(GLOB kernel_sources CONFIGURE_DEPENDS kernel/* ../arithmetic/*.h
+     ${PROJECT_SOURCE_DIR}/lib/ports/rows.h)
 add_custom_command(
   OUTPUT kernel.ptx
   COMMAND ${TUTTI_NVCC} -ptx -arch=compute_80 -fmad=false -I${PROJECT_SOURCE_DIR}/backends
-          -I${PROJECT_SOURCE_DIR}/lib/include -o kernel.ptx
+          -I${PROJECT_SOURCE_DIR}/lib -I${PROJECT_SOURCE_DIR}/lib/include -o kernel.ptx
           ${CMAKE_CURRENT_SOURCE_DIR}/kernel/kernel.cu
   DEPENDS ${kernel_sources}
   COMMENT "Building the CUDA kernels")

@@ -19,11 +19,18 @@ static tt_cuda_compiled *compiled_of(const tt_kernel_call *call)
     return *call->program;
 }
 
+static bool is_routed(const tt_kernel_call *call)
+{
+    return call->call->extras && call->call->extras->rows;
+}
+
 static size_t table_bytes(const tt_kernel_call *call)
 {
     const tt_call_extras *extras = call->call->extras;
-    return extras && extras->uneven ? 2 * (size_t)call->schedule->nranks * sizeof(tt_cuda_block)
-                                    : 0;
+    if (!extras || !extras->uneven)
+        return 0;
+    return 2 * (size_t)call->schedule->nranks * sizeof(tt_cuda_block) +
+           (extras->rows ? sizeof *extras->rows : 0);
 }
 
 static size_t staged_bytes(const tt_kernel_call *call, tt_space space)
@@ -45,7 +52,7 @@ static tt_cuda_kind kind_of(const tt_cuda *cuda, const tt_kernel_call *kernel_ca
     bool is_common = (call->op == TUTTI_SUM || call->op == TUTTI_AVG) &&
                      (call->dtype == TUTTI_FLOAT32 || call->dtype == TUTTI_BFLOAT16 ||
                       call->dtype == TUTTI_FLOAT16);
-    if (kernel_call->on_host || !(copies || is_common))
+    if (kernel_call->on_host || is_routed(kernel_call) || !(copies || is_common))
         return TT_FOR_ANY;
     bool is_small = compiled_of(kernel_call)->small && !call->extras && call->op == TUTTI_SUM &&
                     call->tiling.tiles <= cuda->head.stripes &&
@@ -176,6 +183,12 @@ static void add_extras(const tt_kernel_call *call, tt_cuda_call *made, const cha
     if (!extras->uneven)
         return;
     made->blocks = (uint32_t)(*room - calls);
+    if (extras->rows) {
+        made->flags |= TT_CALL_ROUTED;
+        made->factor = extras->rows->spans;
+        spill(room, extras->rows, sizeof *extras->rows);
+        return;
+    }
     for (tt_space space = TT_INPUT; space <= TT_OUTPUT; space++) {
         size_t blocks = tt_space_chunks(call->schedule, space) / call->schedule->chunks_per_block;
         if (blocks > 0)
@@ -333,7 +346,8 @@ tutti_status tt_cuda_draft_make(tt_cuda *cuda, const tt_kernel_call *calls, size
             TT_TRY(add_upload(cuda, compiled_of(call), &room, error));
         if (TT_UNLIKELY(call->on_host))
             TT_TRY(stage_buffers(cuda, call, &made[i], &room, error));
-        else if (draft->kind != TT_FOR_SMALL && compiled_of(call)->program.nslots > 0 &&
+        else if (draft->kind != TT_FOR_SMALL && !is_routed(call) &&
+                 compiled_of(call)->program.nslots > 0 &&
                  call->call->tiling.block_bytes > cuda->head.cell_bytes)
             TT_TRY(find_loans(cuda, call, &made[i], error));
     }

@@ -18,7 +18,7 @@ static struct {
 static tutti_status load_kernels(tt_cuda_gpu *gpu, tt_error *error)
 {
     static const char *const names[TT_CUDA_KERNELS] = {"tutti_small", "tutti_sum", "tutti_any",
-                                                       "tutti_copy"};
+                                                       "tutti_copy", "tutti_route"};
     if (!opened.library)
         TT_CU(LibraryLoadData, &opened.library, tt_cuda_image, NULL, NULL, 0, NULL, NULL, 0);
     for (size_t k = 0; k < TT_CUDA_KERNELS; k++) {

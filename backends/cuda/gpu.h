@@ -13,7 +13,7 @@
 enum { TT_CUDA_ROWS = 4096 }; /* exports at once; the first is never used */
 
 /* The interpreters come first, by kind. */
-enum { TT_COPY_KERNEL = TT_CUDA_KINDS, TT_CUDA_KERNELS };
+enum { TT_COPY_KERNEL = TT_CUDA_KINDS, TT_ROUTING_KERNEL, TT_CUDA_KERNELS };
 
 typedef struct tt_cuda_gpu tt_cuda_gpu;
 

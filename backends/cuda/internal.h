@@ -162,6 +162,8 @@ tutti_status tt_cuda_window_make(tt_cuda *cuda, tt_error *error);
  * which its half of that worked. */
 tutti_status tt_cuda_try_neighbours(tt_cuda *cuda, uint64_t *read, tt_error *error);
 tutti_status tt_cuda_check_neighbours(tt_cuda *cuda, uint64_t *written, tt_error *error);
+tutti_status tt_cuda_copy_now(tt_device *device, void *to, const void *from, size_t bytes,
+                              tt_error *error);
 /* Puts `head` on the device. */
 tutti_status tt_cuda_window_open(tt_cuda *cuda, tt_error *error);
 /* False for a rank that is reached through the proxy. */
@@ -188,6 +190,8 @@ tutti_status tt_cuda_prepare(tt_device *device, const tt_kernel_call *calls, siz
 tutti_status tt_cuda_start(tt_device *device, bool aside, tt_error *error);
 tutti_status tt_cuda_finish(tt_device *device, tt_error *error);
 tutti_status tt_cuda_take_turn(tt_device *device, void *stream, tt_error *error);
+tutti_status tt_cuda_route(tt_device *device, const tt_row_job *job, void *stream, bool *captured,
+                           tt_error *error);
 tutti_status tt_cuda_launch_copy(const tt_cuda *cuda, tt_cuda_copy copy, CUstream stream,
                                  tt_error *error);
 
@@ -217,6 +221,7 @@ void tt_cuda_deliver(tt_relay *relay, const tt_message *message);
 bool tt_cuda_is_busy(tt_device *device);
 bool tt_cuda_call_after(tt_device *device, uint32_t number, tt_signature *signature);
 bool tt_cuda_stalled(tt_device *device, tt_kernel_stall *stall);
+bool tt_cuda_refused(tt_device *device, tt_bad_choice *bad);
 bool tt_cuda_has_quit(tt_device *device);
 void tt_cuda_give_order(tt_device *device, tt_kernel_order order);
 

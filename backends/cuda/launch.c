@@ -239,3 +239,30 @@ tutti_status tt_cuda_launch_copy(const tt_cuda *cuda, tt_cuda_copy copy, CUstrea
           stream, (void *[]){&copy}, NULL);
     return TUTTI_OK;
 }
+
+static tutti_status route(tt_cuda *cuda, const tt_row_job *job, CUstream stream, tt_error *error)
+{
+    const tt_cuda_gpu *gpu = cuda->gpu;
+    const tt_expert_layout *layout = &job->layout;
+    tt_cuda_routing routing = {*job, TT_CUDA_STATE(cuda->window.base, head.spoilt),
+                               (uintptr_t)cuda->news->refusal};
+    size_t items = job->task == TT_WEIGH_ROWS
+                       ? job->ntokens * tt_divide_up(job->hidden * tt_dtype_bytes(job->dtype),
+                                                     sizeof(tt_packet))
+                       : (size_t)layout->max_tokens * layout->top_k;
+    size_t blocks = job->task == TT_MAKE_LISTS ? layout->nlists + layout->local_experts
+                                               : TT_MIN(tt_divide_up(items, gpu->threads),
+                                                        4 * (size_t)gpu->multiprocessors);
+    if (blocks > 0)
+        TT_CU(LaunchKernel, tt_cuda_function(cuda, TT_ROUTING_KERNEL, true), (unsigned)blocks, 1, 1,
+              gpu->threads, 1, 1, 0, stream, (void *[]){&routing}, NULL);
+    return TUTTI_OK;
+}
+
+tutti_status tt_cuda_route(tt_device *device, const tt_row_job *job, void *stream, bool *captured,
+                           tt_error *error)
+{
+    tt_cuda *cuda = (tt_cuda *)device;
+    *captured = cuda->draft.graph != NULL;
+    TT_CUDA_RETURN_INSIDE(cuda->gpu, route(cuda, job, stream, error));
+}

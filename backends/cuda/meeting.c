@@ -247,7 +247,7 @@ static tutti_status settle(tt_cuda *cuda, const tt_kernel_card *all, const card 
     head->rows = (uintptr_t)gpu->rows;
     head->pool = p->nranks > 1 ? gpu->pool->segment.base : 0;
     head->banks = (uint32_t)gpu->multiprocessors;
-    head->relay_bytes = head->stripes * (uint32_t)cuda->message_bytes;
+    head->relay_bytes = TT_MIN(head->stripes, TT_CUDA_MAX_STRIPES) * (uint32_t)cuda->message_bytes;
     if (p->logs)
         tt_log_print(
             p->rank, p->nranks,

@@ -67,6 +67,15 @@ bool tt_cuda_stalled(tt_device *device, tt_kernel_stall *stall)
     return best > 0;
 }
 
+bool tt_cuda_refused(tt_device *device, tt_bad_choice *bad)
+{
+    const uint64_t *refusal = ((tt_cuda *)device)->news->refusal;
+    bad->nexperts = tt_pinned_load(&refusal[0]);
+    bad->token = tt_pinned_load(&refusal[1]);
+    bad->expert = (int64_t)tt_pinned_load(&refusal[2]);
+    return bad->nexperts > 0;
+}
+
 bool tt_cuda_has_quit(tt_device *device)
 {
     return tt_pinned_load(&((tt_cuda *)device)->news->has_quit) != 0;

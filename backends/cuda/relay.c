@@ -69,7 +69,7 @@ static tutti_status add_relay(tt_cuda *cuda, tt_link_name name, bool sends, rela
     r->slots = (char *)(r->ends + 1);
     r->message_bytes = p->message_bytes;
     /* Before Hopper, a kernel could see the proxy's header before the data that a NIC wrote. */
-    if (sends || cuda->gpu->orders_writes)
+    if (name.channel < TT_CHANNELS && (sends || cuda->gpu->orders_writes))
         r->direct = p->offer(p->context, name.peer, slots_bytes(cuda));
     if (p->logs)
         tt_log_print(p->rank, p->nranks, "%s rank %d on channel %u through %s memory",

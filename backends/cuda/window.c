@@ -29,7 +29,6 @@ static size_t cells_bytes(const tt_cuda *cuda)
     return (size_t)TT_CUDA_MAX_STRIPES * TT_CUDA_DEPTH * 2 * cuda->head.cell_bytes;
 }
 
-/* Through the spill area, which no launch uses yet. */
 static tutti_status copy_now(tt_cuda *cuda, tt_address to, tt_address from, size_t bytes,
                              tt_error *error)
 {
@@ -38,11 +37,19 @@ static tutti_status copy_now(tt_cuda *cuda, tt_address to, tt_address from, size
     return TUTTI_OK;
 }
 
+tutti_status tt_cuda_copy_now(tt_device *device, void *to, const void *from, size_t bytes,
+                              tt_error *error)
+{
+    tt_cuda *cuda = (tt_cuda *)device;
+    TT_CUDA_RETURN_INSIDE(cuda->gpu, copy_now(cuda, (uintptr_t)to, (uintptr_t)from, bytes, error));
+}
+
 static uint64_t stamp_of(int rank)
 {
     return tt_hash(TT_HASH_SEED, &rank, sizeof rank);
 }
 
+/* Its copies go through the spill area, which no launch uses yet. */
 tutti_status tt_cuda_window_make(tt_cuda *cuda, tt_error *error)
 {
     tt_cuda_window *w = &cuda->window;
@@ -133,7 +140,7 @@ size_t tt_cuda_send_bytes(const tt_device *device, int peer)
 bool tt_cuda_bind_direct(const tt_cuda *cuda, uint32_t channel, tt_cuda_link *link)
 {
     int place = place_of(cuda, (int)link->peer);
-    if (place < 0)
+    if (place < 0 || channel >= TT_CHANNELS)
         return false;
     const tt_cuda_neighbour *n = &cuda->neighbours[place];
     const tt_cuda_window *w = &cuda->window;

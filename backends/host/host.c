@@ -82,7 +82,8 @@ static tt_ticket host_fold(tt_device *device, const tt_fold *fold)
         return compute(kernels->fold[fold->dtype][fold->op], fold);
     /* One source never meets the operator, and only the sums know how to multiply and divide. */
     if (TT_UNLIKELY(fold->divisor > 1 || fold->factor || fold->scales))
-        return compute(kernels->fold[fold->dtype][TUTTI_SUM], fold);
+        return compute(
+            kernels->fold[fold->dtype][fold->op == TT_WEIGHTED ? TT_WEIGHTED : TUTTI_SUM], fold);
     size_t bytes = fold->count << tt_dtypes[fold->dtype].log2_bytes;
     if (fold->ndestinations > 1 || bytes - 1 >= SHORT_COPY_BYTES)
         return kernels->copy(fold);

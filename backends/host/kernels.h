@@ -45,7 +45,8 @@ TT_INLINE tt_ticket fold_any(const tt_fold *fold, tutti_dtype dtype, size_t byte
 TT_INLINE bool is_short_pair(const tt_fold *fold, tutti_dtype dtype, tutti_op op, size_t bytes)
 {
     /* One test says that it is whole steps and not long. */
-    return op != COPY && !(bytes & ~(size_t)(LONG_BYTES - SHORT_STEP_VECTORS * TT_VECTOR_BYTES)) &&
+    return op != COPY && op != TT_WEIGHTED &&
+           !(bytes & ~(size_t)(LONG_BYTES - SHORT_STEP_VECTORS * TT_VECTOR_BYTES)) &&
            fold->nsources == 2 && fold->ndestinations == 1 &&
            (op != TUTTI_SUM || (fold->divisor <= 1 && !(tt_is_minifloat(dtype) && fold->scales)));
 }
@@ -85,6 +86,9 @@ TT_INLINE size_t bytes_of(const tt_fold *fold, tutti_dtype dtype, tutti_op op)
 #define ARITHMETIC_KERNELS(name, dtype) \
     ORDERED_KERNELS(name, dtype) \
     KERNEL(prod_##name, dtype, TUTTI_PROD)
+#define FLOAT_KERNELS(name, dtype) \
+    ARITHMETIC_KERNELS(name, dtype) \
+    KERNEL(weigh_##name, dtype, TT_WEIGHTED)
 
 KERNEL(copy_bytes, TUTTI_UINT8, COPY)
 KERNEL(and_bytes, TUTTI_UINT8, TUTTI_BAND)
@@ -101,16 +105,17 @@ ARITHMETIC_KERNELS(uint8, TUTTI_UINT8)
 ARITHMETIC_KERNELS(uint16, TUTTI_UINT16)
 ARITHMETIC_KERNELS(uint32, TUTTI_UINT32)
 ARITHMETIC_KERNELS(uint64, TUTTI_UINT64)
-ARITHMETIC_KERNELS(e4m3, TUTTI_FLOAT8_E4M3)
-ARITHMETIC_KERNELS(e5m2, TUTTI_FLOAT8_E5M2)
-ARITHMETIC_KERNELS(float16, TUTTI_FLOAT16)
-ARITHMETIC_KERNELS(bfloat16, TUTTI_BFLOAT16)
-ARITHMETIC_KERNELS(float32, TUTTI_FLOAT32)
-ARITHMETIC_KERNELS(float64, TUTTI_FLOAT64)
+FLOAT_KERNELS(e4m3, TUTTI_FLOAT8_E4M3)
+FLOAT_KERNELS(e5m2, TUTTI_FLOAT8_E5M2)
+FLOAT_KERNELS(float16, TUTTI_FLOAT16)
+FLOAT_KERNELS(bfloat16, TUTTI_BFLOAT16)
+FLOAT_KERNELS(float32, TUTTI_FLOAT32)
+FLOAT_KERNELS(float64, TUTTI_FLOAT64)
 // clang-format on
 
 /* Rows in the order of tutti_op. A wrapping product is the same with and without a sign. */
-#define FLOAT_ROW(name) sum_##name, prod_##name, max_##name, min_##name
+#define FLOAT_ROW(name)                                                                            \
+    sum_##name, prod_##name, max_##name, min_##name, [TT_WEIGHTED] = weigh_##name
 #define INTEGER_ROW(name, unsigned_name)                                                           \
     sum_##name, prod_##unsigned_name, max_##name, min_##name, NULL, and_bytes, or_bytes, xor_bytes
 

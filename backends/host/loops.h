@@ -53,6 +53,8 @@ TT_INLINE fold_job job_of(const tt_fold *fold, tutti_dtype dtype, tutti_op op)
                     .destinations = fold->destinations,
                     .nsources = op == COPY ? 1 : fold->nsources,
                     .ndestinations = fold->ndestinations};
+    if (op == TT_WEIGHTED)
+        job.scales = fold->scales;
     if (op != TUTTI_SUM)
         return job;
     if (tt_is_minifloat(dtype))
@@ -80,6 +82,13 @@ TT_INLINE fold_job job_of(const tt_fold *fold, tutti_dtype dtype, tutti_op op)
     for (unsigned i = 0; i < (job)->vectors * parts_of((job)->dtype); i++)
 // NOLINTEND(bugprone-macro-parentheses)
 
+TT_INLINE tt_word add_weighted(tutti_dtype dtype, tt_word sum, tt_word part, float weight)
+{
+    if (dtype == TUTTI_FLOAT64)
+        return (tt_word)(TT_AS(double, sum) + TT_AS(double, part) * (double)weight);
+    return (tt_word)((tt_float)sum + (tt_float)part * weight);
+}
+
 /* Folds one source into `total`. */
 TT_INLINE void read_step(const fold_job *job, size_t source, bool first, size_t at, size_t bytes,
                          tt_word *total)
@@ -96,6 +105,11 @@ TT_INLINE void read_step(const fold_job *job, size_t source, bool first, size_t 
         UNROLLED
         for (unsigned n = 0; n < nparts; n++) {
             tt_word part = decode(job->dtype, address, n), *sum = &total[i * nparts + n];
+            if (job->op == TT_WEIGHTED) {
+                *sum = add_weighted(job->dtype, first ? (tt_word){0} : *sum, part,
+                                    job->scales[source]);
+                continue;
+            }
             if (tt_is_minifloat(job->dtype) && job->scales)
                 part = (tt_word)((tt_float)part * job->scales[source]);
             *sum = first ? part : combine(job->dtype, job->op, *sum, part);

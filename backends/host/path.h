@@ -9,7 +9,7 @@ typedef tt_ticket tt_host_kernel(const tt_fold *fold);
 
 typedef struct tt_host_kernels {
     tt_host_kernel *copy;
-    tt_host_kernel *fold[TT_DTYPES][TT_OPS];
+    tt_host_kernel *fold[TT_DTYPES][TT_WEIGHTED + 1];
 } tt_host_kernels;
 
 typedef struct tt_host_path {

@@ -22,8 +22,8 @@ endforeach()
 string(REGEX REPLACE "(..)" "0x\\1,\n" text "${text}")
 file(CONFIGURE OUTPUT source.inc CONTENT "${text}")
 
-add_library(tutti_opencl STATIC blas.c buffers.c commands.c fence.c fold.c kernels.c opencl.c
-                                release.c)
+add_library(tutti_opencl STATIC blas.c buffers.c commands.c copy.c fence.c fold.c kernels.c
+                                opencl.c release.c)
 target_include_directories(tutti_opencl PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(tutti_opencl PUBLIC tutti_opencl_driver tutti_core)
 target_link_libraries(tutti_backends PUBLIC tutti_opencl)

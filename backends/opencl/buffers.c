@@ -128,9 +128,7 @@ static cl_int commit(const tt_opencl *cl, cl_mem memory)
         cl->queue, 1, &memory, CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED, 0, NULL, &event);
     if (code != CL_SUCCESS)
         return code;
-    code = tt_cl.WaitForEvents(1, &event);
-    tt_cl.ReleaseEvent(event);
-    return code == CL_SUCCESS ? code : CL_MEM_OBJECT_ALLOCATION_FAILURE;
+    return tt_cl_await(event) == CL_SUCCESS ? CL_SUCCESS : CL_MEM_OBJECT_ALLOCATION_FAILURE;
 }
 
 tutti_status tt_cl_alloc(tt_device *device, size_t bytes, tt_memory_kind kind, void **memory,

@@ -12,13 +12,19 @@ bool tt_cl_ok(tt_opencl *cl, cl_int code, const char *doing)
     return code == CL_SUCCESS;
 }
 
+cl_int tt_cl_await(cl_event event)
+{
+    cl_int code = tt_cl.WaitForEvents(1, &event);
+    tt_cl.ReleaseEvent(event);
+    return code;
+}
+
 void tt_cl_track(tt_opencl *cl, cl_int code, const cl_event *event, const char *doing)
 {
     if (!tt_cl_ok(cl, code, doing) || TT_PUSH(cl->commands, (tt_cl_command){*event, false}))
         return;
     tt_cl_ok(cl, CL_OUT_OF_HOST_MEMORY, doing);
-    tt_cl.WaitForEvents(1, event);
-    tt_cl.ReleaseEvent(*event);
+    tt_cl_await(*event);
 }
 
 tt_ticket tt_cl_submit(tt_opencl *cl)

@@ -8,11 +8,7 @@
 
 #include <string.h>
 
-enum {
-    DIRECT_SOURCES = 8, /* as in fold.cl */
-    HOST_CANNOT_READ = CL_MEM_HOST_NO_ACCESS | CL_MEM_HOST_WRITE_ONLY,
-    HOST_CANNOT_WRITE = CL_MEM_HOST_NO_ACCESS | CL_MEM_HOST_READ_ONLY,
-};
+enum { DIRECT_SOURCES = 8 }; /* as in fold.cl */
 
 /* An operand: in a buffer, or in host memory. */
 typedef struct place {
@@ -108,8 +104,8 @@ static void move(const work *w, place to, place from)
  * place of the staging buffer that is free for that. */
 static void copy(const work *w, place to, place from, size_t spare)
 {
-    bool barred = (!to.memory && from.flags & HOST_CANNOT_READ) ||
-                  (!from.memory && to.flags & HOST_CANNOT_WRITE);
+    bool barred = (!to.memory && from.flags & TT_CL_HOST_CANNOT_READ) ||
+                  (!from.memory && to.flags & TT_CL_HOST_CANNOT_WRITE);
     if (failed(w))
         return;
     if (!to.memory && !from.memory) {

@@ -28,7 +28,8 @@ typedef struct tt_opencl {
     tt_device base;
     cl_device_id id;
     cl_context context;
-    cl_command_queue queue; /* in order */
+    cl_command_queue queue;      /* in order */
+    cl_command_queue copy_queue; /* made by the first copy. They come one at a time */
     bool is_cpu;
     bool divides_exactly;
 
@@ -67,6 +68,11 @@ void tt_cl_resume_releases(void);
 
 /* ---- buffers.c: the addresses that stand for buffers, one table a process. ---- */
 
+enum {
+    TT_CL_HOST_CANNOT_READ = CL_MEM_HOST_NO_ACCESS | CL_MEM_HOST_WRITE_ONLY,
+    TT_CL_HOST_CANNOT_WRITE = CL_MEM_HOST_NO_ACCESS | CL_MEM_HOST_READ_ONLY,
+};
+
 typedef struct tt_cl_buffer {
     uintptr_t address;
     size_t bytes;
@@ -92,6 +98,8 @@ tutti_status tt_cl_check(tt_device *device, const void *address, size_t bytes, t
 bool tt_cl_ok(tt_opencl *cl, cl_int code, const char *doing);
 /* Follows an enqueue that returned `code` and was to set `*event`. */
 void tt_cl_track(tt_opencl *cl, cl_int code, const cl_event *event, const char *doing);
+/* Waits for a command that is not tracked, and releases its event. */
+cl_int tt_cl_await(cl_event event);
 /* Starts the commands so far, and returns their ticket. */
 tt_ticket tt_cl_submit(tt_opencl *cl);
 bool tt_cl_done(tt_device *device, tt_ticket ticket);
@@ -108,6 +116,11 @@ void tt_cl_kernels_free(tt_opencl *cl);
 /* ---- fold.c ---- */
 
 tt_ticket tt_cl_fold(tt_device *device, const tt_fold *fold);
+
+/* ---- copy.c ---- */
+
+tutti_status tt_cl_copy(tt_device *device, void *to, const void *from, size_t bytes,
+                        tt_error *error);
 
 /* ---- blas.c ---- */
 

@@ -104,6 +104,7 @@ static void close_device(tt_device *device)
     tt_cl_release(TT_CL_BUFFER, cl->staging.memory);
     tt_cl_release(TT_CL_BUFFER, cl->scales.memory);
     tt_cl_release(TT_CL_QUEUE, cl->blas_queue);
+    tt_cl_release(TT_CL_QUEUE, cl->copy_queue);
     tt_cl_release(TT_CL_QUEUE, cl->queue);
     tt_cl_release(TT_CL_CONTEXT, cl->context);
     free(cl->commands.items);
@@ -121,6 +122,7 @@ const tt_device_ops tt_opencl_device = {
     .alloc = tt_cl_alloc,
     .free = tt_cl_free,
     .check = tt_cl_check,
+    .copy = tt_cl_copy,
     .check_stream = tt_cl_check_stream,
     .enter = tt_cl_enter,
     .blas = &tt_cl_blas,

@@ -72,7 +72,9 @@ tutti_status tt_algorithm_build(const tt_algorithm *algorithm, tt_request reques
     tt_error reason;
     tutti_status status = tt_schedule_build(schedule, build, &request, &reason);
     tt_layout_free(&one_node);
-    if (status != TUTTI_OK)
+    if (status == TUTTI_OK)
+        schedule->sparse = algorithm->sparse;
+    else
         tt_error_set(error, status, "algorithm %s cannot serve this %s on %d ranks: %s",
                      algorithm->name, collective, request.nranks, reason.text);
     return status;

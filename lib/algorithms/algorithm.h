@@ -2,6 +2,7 @@
 #pragma once
 
 #include "algorithms/phase.h"
+#include "ports/rows.h"
 
 typedef struct tt_algorithm {
     const char *name;
@@ -16,6 +17,7 @@ typedef struct tt_algorithm {
     bool multichannel; /* selection may give it more than one channel */
     bool rank_order;   /* it reduces, and always by one fold of all inputs in rank order */
     bool uneven;       /* blocks may differ in size: no step spans two, and none uses scratch */
+    bool sparse;       /* as its schedules are */
 
     uint64_t digest;  /* of what was loaded, for ranks to compare; 0 if it is built in */
     int nranks, root; /* the only ones that a file serves; 0 ranks for any */
@@ -31,6 +33,11 @@ extern const tt_algorithm *const tt_algorithms[];
 
 /* Sends and receives have one way to run, which is not in the list. */
 extern const tt_algorithm tt_point_to_point;
+
+/* Nor are the exchanges of a dispatch among nodes. */
+extern const tt_algorithm tt_to_relays, tt_from_relays;
+/* NULL for a hop that these nodes do not need. */
+const tt_algorithm *tt_hop_algorithm(const tt_node_layout *layout, tt_hop hop);
 
 const tt_algorithm *tt_algorithm_find(const char *name);
 

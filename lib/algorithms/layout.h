@@ -37,5 +37,11 @@ static inline int tt_column_rank(const tt_node_layout *layout, int node, int col
     return layout->order[layout->starts[node] + column % tt_node_size(layout, node)];
 }
 
+/* The rank through which a source reaches a node: that of its own column. */
+static inline int tt_relay_of(const tt_node_layout *layout, int source, int node)
+{
+    return tt_column_rank(layout, node, layout->local[source]);
+}
+
 /* Lists all ranks in the order of a channel's ring. */
 void tt_layout_ring(const tt_node_layout *layout, int channel, int *ranks);

@@ -1,6 +1,7 @@
 /* One-sided calls. */
 #include "api/caller.h"
 #include "api/windows.h"
+#include "call/relayed_access.h"
 
 static tutti_status aim(tutti_comm *comm, tt_access *a, size_t count, tutti_dtype dtype,
                         const tutti_window *window, tt_error *error)
@@ -9,7 +10,7 @@ static tutti_status aim(tutti_comm *comm, tt_access *a, size_t count, tutti_dtyp
     tt_transfer *buffer = &a->transfer;
     tt_window_ends *w;
     TT_TRY(tt_window_look_up(window, comm, call, &w, error));
-    TT_TRY(tt_check_host_buffer(comm, buffer->data, count, dtype, call, &buffer->bytes));
+    TT_TRY(tt_check_buffer(comm, buffer->data, count, dtype, call, &buffer->bytes));
     size_t size = w->ends[a->peer].bytes;
     if (a->offset > size || buffer->bytes > size - a->offset)
         return tt_fail(error, TUTTI_ERR_ARGUMENT,
@@ -20,14 +21,27 @@ static tutti_status aim(tutti_comm *comm, tt_access *a, size_t count, tutti_dtyp
     return TUTTI_OK;
 }
 
+static tutti_status relay(tt_caller *caller, tutti_comm *comm, const tt_access *a, void *stream)
+{
+    tt_operation operations[2];
+    size_t count;
+    TT_TRY(tt_relayed_access_prepare(operations, &count, comm, a, &caller->error));
+    tutti_status status = tutti_group_start();
+    for (size_t i = 0; i < count && status == TUTTI_OK; i++)
+        status = tt_submit_prepared(caller, comm, &operations[i], stream);
+    return tt_group_close(status);
+}
+
 static tutti_status run(tt_caller *caller, tutti_comm *comm, tt_access *a, size_t count,
                         tutti_dtype dtype, const tutti_window *window, void *stream)
 {
-    TT_TRY(tt_check_host_peer(comm, a->peer, false, tt_access_names[a->kind]));
+    TT_TRY(tt_check_peer(comm, a->peer, tt_access_names[a->kind]));
     if (a->kind == TT_PUTS || a->kind == TT_GETS)
         TT_TRY(aim(comm, a, count, dtype, window, &caller->error));
     if (stream)
         TT_TRY(tt_check_stream(comm, stream, &caller->error));
+    if (comm->calls->runner->runs_ahead)
+        return relay(caller, comm, a, stream);
     tt_operation operation;
     tt_operation_prepare_access(&operation, comm, a, count, dtype);
     return tt_submit_prepared(caller, comm, &operation, stream);

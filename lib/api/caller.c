@@ -99,3 +99,12 @@ const char *tutti_last_error(const tutti_comm *comm)
         return tt_this_caller()->error.text;
     return tt_comm_failed(comm) ? comm->failure.text : comm->explanation;
 }
+
+tutti_status tt_caller_take_owner(tt_caller *caller, const void *number, tt_handle_kind kind,
+                                  const char *call, tt_handle **found)
+{
+    tutti_comm *comm;
+    if (tt_handle_look_up(number, kind, call, found, &comm, &caller->error) != TUTTI_OK)
+        return tt_caller_report(caller, NULL);
+    return tt_caller_take(caller, comm) ? TUTTI_OK : tt_caller_refuse_use(caller, comm);
+}

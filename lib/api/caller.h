@@ -1,6 +1,7 @@
 /* What the public layer keeps for each thread: its last error and its open group. */
 #pragma once
 
+#include "api/handles.h"
 #include "call/exchange.h"
 #include "launch/launcher.h"
 #include "ports/platform.h"
@@ -104,6 +105,10 @@ static inline tutti_status tt_caller_enter(tt_caller *caller, tutti_comm *comm)
     return tt_caller_refuse_use(caller, comm);
 }
 
+/* As tt_caller_take, for the communicator that a handle is of. It reports any error. */
+tutti_status tt_caller_take_owner(tt_caller *caller, const void *number, tt_handle_kind kind,
+                                  const char *call, tt_handle **found);
+
 /* Leaves at the end of a public call, and reports its error if it has one. */
 static inline tutti_status tt_caller_conclude(tt_caller *caller, tutti_comm *comm,
                                               tutti_status status)
@@ -133,11 +138,16 @@ tutti_status tt_submit_fused(tutti_comm *comm, const tt_fused_arguments *argumen
 /* Runs a prepared operation, or leaves it to its stream, group or graph. */
 tutti_status tt_submit_prepared(tt_caller *caller, tutti_comm *comm, tt_operation *operation,
                                 void *stream);
-/* messages.c. Whether the peer exists and both ranks are on the host, and whether a buffer is one
- * there. With `or_any`, TUTTI_ANY_PEER will do. */
-tutti_status tt_check_host_peer(const tutti_comm *comm, int peer, bool or_any, const char *call);
-tutti_status tt_check_host_buffer(const tutti_comm *comm, const void *buffer, size_t count,
-                                  tutti_dtype dtype, const char *call, size_t *bytes);
+/* Under TUTTI_RECORD, after a call that began then. */
+void tt_submit_record(tt_caller *caller, tutti_comm *comm, const tt_arguments *arguments,
+                      const void *stream, double began);
+/* An allgather of the library's own, in host memory, which blocks. `*all` is to be freed. */
+tutti_status tt_swap_cards(tutti_comm *comm, const void *own, size_t bytes, void **all,
+                           tt_error *error);
+/* messages.c. Whether the peer exists, and whether a buffer is one of the communicator's device. */
+tutti_status tt_check_peer(const tutti_comm *comm, int peer, const char *call);
+tutti_status tt_check_buffer(const tutti_comm *comm, const void *buffer, size_t count,
+                             tutti_dtype dtype, const char *call, size_t *bytes);
 /* Whether the stream suits the communicator, or without one is a host stream. */
 tutti_status tt_check_stream(const tutti_comm *comm, void *stream, tt_error *error);
 

@@ -1,5 +1,5 @@
 #include "api/caller.h"
-#include "api/windows.h"
+#include "api/handles.h"
 #include "fault/dump.h"
 #include "fault/failure.h"
 #include "fault/hold.h"
@@ -245,7 +245,7 @@ tutti_status tutti_comm_destroy(tutti_comm *comm)
     bool is_unaware = !tt_comm_failed(comm) && !tt_hold_is_waived(comm);
     tt_hold_acknowledge(comm);
     tt_background_join(comm);
-    tt_windows_forget(comm);
+    tt_handles_end(comm);
     comm->references++;
     tt_comm_close(comm);
     /* Work behind a call that failed meanwhile has run on its output, and nobody else can tell. */

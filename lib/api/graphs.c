@@ -1,6 +1,7 @@
 /* A graph is a list of prepared operations. A launch copies them into a job, which is kept for the
  * next, so a new job is allocated only while more launches are queued than ever before. */
 #include "api/caller.h"
+#include "api/routings.h"
 #include "call/launch.h"
 
 struct tutti_graph {
@@ -137,7 +138,13 @@ static tutti_status launch(tt_caller *caller, tutti_graph *graph, tutti_stream *
         job->operations[job->count] = graph->operations[job->count];
         job->operations[job->count].holds = false;
     }
-    return tt_graph_launch(job, stream, &caller->error);
+    tutti_status status = tt_routings_bind(job->operations, job->count, &caller->error);
+    if (status == TUTTI_OK)
+        status = tt_graph_launch(job, stream, &caller->error);
+    else
+        retire(job);
+    tt_routings_settle(graph->operations, graph->count, status == TUTTI_OK);
+    return status;
 }
 
 static tutti_status check_launch(tt_caller *caller, const tutti_graph *graph, const void *stream)

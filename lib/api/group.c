@@ -1,4 +1,5 @@
 #include "api/caller.h"
+#include "api/routings.h"
 #include "call/launch.h"
 #include "call/record.h"
 #include "fault/failure.h"
@@ -118,7 +119,11 @@ static tutti_status pair_all(tt_caller *caller)
 static tutti_status launch(tt_caller *caller)
 {
     tt_group group = {caller->operations.items, caller->operations.count, !caller->in_callback};
-    return tt_group_launch(&group, &caller->error);
+    tutti_status status = tt_routings_bind(group.operations, group.count, &caller->error);
+    if (status == TUTTI_OK)
+        status = tt_group_launch(&group, &caller->error);
+    tt_routings_settle(group.operations, group.count, status == TUTTI_OK);
+    return status;
 }
 
 /* Each init blocks until its peers come, so they run side by side. A launcher's inits are told

@@ -52,20 +52,25 @@ static tutti_status check_unused(tt_caller *caller, tutti_comm *comm, const char
                    "%s: a queued call uses %p; wait for its stream first", call, ptr);
 }
 
+static tutti_status check_no_window(tt_caller *caller, tutti_comm *comm, const char *call,
+                                    const void *ptr, size_t bytes)
+{
+    if (!tt_windows_use(comm, ptr, bytes))
+        return TUTTI_OK;
+    return tt_fail(&caller->error, TUTTI_ERR_USAGE, "%s: a window lies in %p; destroy that first",
+                   call, ptr);
+}
+
 tutti_status tutti_mem_free(tutti_comm *comm, void *ptr)
 {
     tt_caller *caller = tt_this_caller();
     if (!tt_comm_is_made(comm))
         return tt_caller_refuse_use(caller, comm);
-    /* A device's memory follows its own rules. */
-    size_t bytes = tt_comm_is_on_host(comm) ? tt_claims_bytes(&comm->claims, TT_ALLOCATED, ptr) : 0;
-    if (check_unused(caller, comm, "tutti_mem_free", ptr, bytes) != TUTTI_OK)
+    size_t bytes = tt_claims_bytes(&comm->claims, TT_ALLOCATED, ptr);
+    /* With calls, a device's memory follows its own rules. */
+    if (check_no_window(caller, comm, "tutti_mem_free", ptr, bytes) != TUTTI_OK ||
+        check_unused(caller, comm, "tutti_mem_free", ptr, tt_comm_is_on_host(comm) ? bytes : 0))
         return report(caller, comm);
-    if (tt_windows_use(comm, ptr, bytes)) {
-        tt_error_set(&caller->error, TUTTI_ERR_USAGE,
-                     "tutti_mem_free: a window lies in %p; destroy that first", ptr);
-        return report(caller, comm);
-    }
     if (!ptr || tt_claims_release(&comm->claims, TT_ALLOCATED, ptr))
         return TUTTI_OK;
     tt_error_set(&caller->error, TUTTI_ERR_ARGUMENT,
@@ -107,6 +112,8 @@ tutti_status tutti_mem_deregister(tutti_comm *comm, void *ptr)
         bytes ? check_unused(caller, comm, "tutti_mem_deregister", ptr, bytes)
               : tt_fail(&caller->error, TUTTI_ERR_ARGUMENT,
                         "tutti_mem_deregister: %p is not registered with this communicator", ptr);
+    if (status == TUTTI_OK && !tt_claims_hold(&comm->claims, TT_ALLOCATED, ptr, bytes))
+        status = check_no_window(caller, comm, "tutti_mem_deregister", ptr, bytes);
     if (status == TUTTI_OK)
         tt_claims_release(&comm->claims, TT_REGISTERED, ptr);
     tt_caller_leave(comm);

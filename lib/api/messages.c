@@ -4,12 +4,19 @@
 
 #include <math.h>
 
-tutti_status tt_check_host_peer(const tutti_comm *comm, int peer, bool or_any, const char *call)
+tutti_status tt_check_peer(const tutti_comm *comm, int peer, const char *call)
+{
+    if ((unsigned)peer < (unsigned)comm->nranks)
+        return TUTTI_OK;
+    return tt_caller_fail(TUTTI_ERR_ARGUMENT, "%s: peer rank %d is out of range for %d ranks", call,
+                          peer, comm->nranks);
+}
+
+static tutti_status check_host_peer(const tutti_comm *comm, int peer, bool or_any, const char *call)
 {
     bool any = or_any && peer == TUTTI_ANY_PEER;
-    if (!any && (unsigned)peer >= (unsigned)comm->nranks)
-        return tt_caller_fail(TUTTI_ERR_ARGUMENT, "%s: peer rank %d is out of range for %d ranks",
-                              call, peer, comm->nranks);
+    if (!any)
+        TT_TRY(tt_check_peer(comm, peer, call));
     if (!tt_comm_is_on_host(comm))
         return tt_caller_fail(TUTTI_ERR_UNSUPPORTED,
                               "%s needs a communicator on the host, but this one's device is %s",
@@ -20,8 +27,8 @@ tutti_status tt_check_host_peer(const tutti_comm *comm, int peer, bool or_any, c
     return TUTTI_OK;
 }
 
-tutti_status tt_check_host_buffer(const tutti_comm *comm, const void *buffer, size_t count,
-                                  tutti_dtype dtype, const char *call, size_t *bytes)
+tutti_status tt_check_buffer(const tutti_comm *comm, const void *buffer, size_t count,
+                             tutti_dtype dtype, const char *call, size_t *bytes)
 {
     if ((unsigned)dtype >= TT_DTYPES)
         return tt_caller_fail(TUTTI_ERR_ARGUMENT, "%s: unknown data type %d", call, (int)dtype);
@@ -56,8 +63,8 @@ static tutti_status start(tutti_comm *comm, tt_message_arguments a, size_t count
         return (tt_this_caller()->error = comm->failure).status;
     if (a.tag < 0)
         return tt_caller_fail(TUTTI_ERR_ARGUMENT, "%s: tag %d is negative", call, a.tag);
-    TT_TRY(tt_check_host_peer(comm, a.peer, !a.sends, call));
-    TT_TRY(tt_check_host_buffer(comm, a.buffer, count, a.dtype, call, &a.bytes));
+    TT_TRY(check_host_peer(comm, a.peer, !a.sends, call));
+    TT_TRY(tt_check_buffer(comm, a.buffer, count, a.dtype, call, &a.bytes));
     return tt_request_start(comm, &a, request, &tt_this_caller()->error);
 }
 

@@ -1,39 +1,15 @@
 #include "api/caller.h"
+#include "api/handles.h"
 #include "call/record.h"
 #include "call/stream.h"
 
-#include <search.h>
-
-/* A stream comes as a void pointer, which may be another device's, so it is looked up and not
- * trusted. A forked child starts with none. */
-static struct {
-    pthread_mutex_t lock;
-    void *streams; /* a search tree */
-} live = {.lock = PTHREAD_MUTEX_INITIALIZER};
-
-static void forget_in_child(void)
-{
-    live.lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
-    live.streams = NULL;
-}
-
-static void watch_forks(void)
-{
-    pthread_atfork(NULL, NULL, forget_in_child);
-}
-
-static int by_address(const void *a, const void *b)
-{
-    return TT_COMPARE((uintptr_t)a, (uintptr_t)b);
-}
-
+/* A stream comes as a void pointer, which may be another device's. */
 static bool is_live(const void *stream, bool remove)
 {
-    pthread_mutex_lock(&live.lock);
-    bool found = remove ? tdelete(stream, &live.streams, by_address)
-                        : tfind(stream, &live.streams, by_address);
-    pthread_mutex_unlock(&live.lock);
-    return found;
+    tt_handle *handle = tt_handle_find(stream, TT_STREAM_HANDLE, &(tutti_comm *){NULL});
+    if (handle && remove)
+        tt_handle_end(handle);
+    return handle;
 }
 
 static tutti_status look_up(const void *stream, bool remove, tt_error *error)
@@ -57,17 +33,15 @@ tutti_status tt_check_stream(const tutti_comm *comm, void *stream, tt_error *err
 
 tutti_status tutti_stream_create(tutti_stream **stream)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
     if (!stream)
         return tt_caller_fail(TUTTI_ERR_ARGUMENT, "the place for the stream is NULL");
-    pthread_once(&once, watch_forks);
     *stream = malloc(sizeof **stream);
-    pthread_mutex_lock(&live.lock);
-    bool added = *stream && tsearch(*stream, &live.streams, by_address);
-    if (added)
+    tt_handle *handle = *stream ? malloc(sizeof *handle) : NULL;
+    if (handle) {
         **stream = TT_STREAM_INIT;
-    pthread_mutex_unlock(&live.lock);
-    if (added)
+        *handle = (tt_handle){(uintptr_t)*stream, .kind = TT_STREAM_HANDLE};
+    }
+    if (handle && tt_handle_issue(handle))
         return TUTTI_OK;
     free(*stream);
     *stream = NULL;

@@ -60,13 +60,19 @@ static bool joins_record(tt_caller *caller)
     return true;
 }
 
+void tt_submit_record(tt_caller *caller, tutti_comm *comm, const tt_arguments *arguments,
+                      const void *stream, double began)
+{
+    if (joins_record(caller))
+        tt_record_call(comm, arguments, stream != NULL, caller->depth > 0, caller, began);
+}
+
 __attribute__((cold, noinline)) static tutti_status
 run_recorded(tt_caller *caller, tutti_comm *comm, const tt_arguments *arguments, void *stream)
 {
     double began = tt_now();
     TT_TRY(run(caller, comm, arguments, stream));
-    if (joins_record(caller))
-        tt_record_call(comm, arguments, stream != NULL, caller->depth > 0, caller, began);
+    tt_submit_record(caller, comm, arguments, stream, began);
     return TUTTI_OK;
 }
 
@@ -99,4 +105,17 @@ tutti_status tt_submit_fused(tutti_comm *comm, const tt_fused_arguments *argumen
     tt_caller *caller = tt_this_caller();
     TT_TRY(tt_caller_enter(caller, comm));
     return tt_caller_conclude(caller, comm, run_fused(caller, comm, arguments, stream));
+}
+
+tutti_status tt_swap_cards(tutti_comm *comm, const void *own, size_t bytes, void **all,
+                           tt_error *error)
+{
+    if (!(*all = malloc((size_t)comm->nranks * bytes)))
+        return tt_fail_memory(error);
+    comm->calls->on_host = true;
+    tutti_status status = tutti_allgather(own, *all, bytes, TUTTI_UINT8, comm, NULL);
+    comm->calls->on_host = false;
+    if (status != TUTTI_OK)
+        free(*all);
+    return status;
 }

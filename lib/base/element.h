@@ -29,3 +29,8 @@ static inline bool tt_op_applies(tutti_op op, tutti_dtype dtype)
 {
     return tt_dtypes[dtype].ops >> op & 1;
 }
+
+static inline bool tt_dtype_is_float(tutti_dtype dtype)
+{
+    return !tt_op_applies(TUTTI_BAND, dtype);
+}

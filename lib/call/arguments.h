@@ -2,6 +2,7 @@
 #pragma once
 
 #include "comm/comm.h"
+#include "ports/rows.h"
 
 /* One buffer of a call with per-rank counts. */
 typedef struct tt_counts {
@@ -19,6 +20,30 @@ typedef struct tt_arguments {
     int root;                /* or the peer; 0 where the call has neither */
     const tt_counts *uneven; /* NULL, or those of `send` and `recv`, in place of `count` */
 } tt_arguments;
+
+/* The allgather of a dispatch, beside its hops. */
+#define TT_CHOICES TT_HOPS
+
+typedef struct tt_routed_arguments {
+    bool combines;
+    const void *from[2]; /* rows, and any scales */
+    void *to[2];
+    const void *given; /* the choices, or the weights */
+    void *counts;
+    size_t ntokens, nscales;
+    tutti_dtype dtype;
+} tt_routed_arguments;
+
+/* Lies in the extras of its operation. */
+typedef struct tt_routed {
+    tt_routed_arguments given;
+    uintptr_t handle; /* of its experts, which may be gone by the time that a graph is launched */
+    tt_hop hop;
+    size_t chunk_limit;
+    /* In the workspace. A device that the host cannot read has the last two in host memory too. */
+    char *rows;
+    char *given_copy, *result_copy;
+} tt_routed;
 
 /* The text starts with the call's name, as its user knows it. */
 #define tt_fail_call(error, status, arguments, format, ...)                                        \

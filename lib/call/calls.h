@@ -3,6 +3,7 @@
 
 #include "call/plans.h"
 #include "call/runner.h"
+#include "experts/merge.h"
 #include "fused/sequence.h"
 
 #include <semaphore.h>
@@ -38,6 +39,14 @@ typedef struct tt_pipeline {
     tt_manner manner; /* that the batch had before */
 } tt_pipeline;
 
+/* The part of a dispatch or combine that the executor is running. */
+typedef struct tt_routed_run {
+    tt_call call;
+    tt_call_extras *extras;
+    tt_merge merge; /* its `rows` are the device of all such plans */
+    tt_ticket ticket;
+} tt_routed_run;
+
 /* Its failed calls that hold a device's streams. */
 typedef struct tt_held {
     tt_task task;
@@ -54,7 +63,8 @@ typedef struct tt_calls {
     bool awaits_group_end; /* under TUTTI_RECORD */
     uint32_t recorded_as;
     TT_VECTOR(tt_factor) factors;
-    tt_dlist windows;
+    tt_dlist handles, experts;
+    uint32_t experts_made;
     tt_batch foreground;
 
     /* These belong to the thread that has the links. */
@@ -64,6 +74,7 @@ typedef struct tt_calls {
     tt_workspace scratch, host_scratch; /* the second is for the library's own calls */
     tt_fused_space fused;
     tt_pipeline pipeline;
+    tt_routed_run routed;
     tt_batch background;
     tt_held held;
     struct tt_proxy *proxy;

@@ -2,6 +2,8 @@
 
 #include "call/operation.h"
 #include "call/proxy.h"
+#include "call/relayed_access.h"
+#include "call/routed_device.h"
 #include "fault/failure.h"
 #include "select/gpus.h"
 
@@ -82,8 +84,12 @@ static tt_kernel_call describe(const tt_operation *o, const tt_call *call)
 
 static void trace(const tt_operation *o)
 {
+    tt_signature signature = o->call.signature;
     tt_log(o->comm, TT_LOG_TRACE, "launches %s",
-           tt_signature_describe(o->call.signature, o->collective == TT_RECV).text);
+           tt_signature_describe(tt_operation_is_access(o) ? tt_relayed_access_signature(signature)
+                                                           : signature,
+                                 o->collective == TT_RECV)
+               .text);
 }
 
 static tutti_status collect(const tt_operation *o, tt_error *error)
@@ -98,6 +104,11 @@ static tutti_status collect(const tt_operation *o, tt_error *error)
         return tt_fail(error, TUTTI_ERR_UNSUPPORTED,
                        "on %s, %s must be its communicator's only call in a group",
                        o->comm->device->ops->name, tt_fused_name(fused->collective));
+    if (!tt_operation_routed(o) != !tt_operation_routed(proxy->leader))
+        return tt_fail(
+            error, TUTTI_ERR_UNSUPPORTED,
+            "on %s, dispatches and combines must be their communicator's only calls in a group",
+            o->comm->device->ops->name);
     return TT_PUSH(proxy->calls, describe(o, &o->call)) ? TUTTI_OK : tt_fail_memory(error);
 }
 
@@ -124,6 +135,9 @@ static tutti_status compile(const tt_group *group, tt_error *error)
             TT_TRY(tt_fused_equip(tt_operation_fused(o), error));
             TT_TRY(kernel_of(o)->take_turn(comm->device, o->stream, error));
             tt_sequence_start(&comm->calls->pipeline.sequence, tt_operation_fused(o));
+        } else if (tt_operation_routed(o)) {
+            if (leads(o))
+                TT_TRY(kernel_of(o)->take_turn(comm->device, o->stream, error));
         } else if (leads(o) && kernel_of(o)->prepare(comm->device, proxy->calls.items,
                                                      proxy->calls.count, error)) {
             return explain(comm, error);
@@ -205,16 +219,47 @@ static tutti_status launch_fused(const tt_group *group, tt_error *error)
     return TUTTI_OK;
 }
 
+/* Each communicator's leader moves on through its operations, and they keep in step likewise. */
+static tutti_status launch_routed(const tt_group *group, tt_error *error)
+{
+    for (bool first = true, busy = true; busy; first = false) {
+        EACH_OWN (o, group) {
+            if (leads(o) && tt_operation_routed(o))
+                TT_TRY(tt_routed_begin(o, first, error));
+        }
+        EACH_OWN (o, group) {
+            if (!leads(o) || !tt_operation_routed(o))
+                continue;
+            TT_TRY(tt_routed_launch(o, shares_a_stream(o->comm, group), error));
+            tt_proxy_rouse(o->comm);
+        }
+        busy = false;
+        for (const tt_operation *end = group->operations + group->count, *o = end;
+             o-- > group->operations;) {
+            if (o->comm->calls->runner != &tt_device_runner || !leads(o) || !tt_operation_routed(o))
+                continue;
+            TT_TRY(tt_routed_finish(o, error));
+            const tt_operation *next = o + 1;
+            while (next < end && next->comm != o->comm)
+                next++;
+            o->comm->calls->proxy->leader = next < end ? next : NULL;
+            busy |= next < end;
+        }
+    }
+    return TUTTI_OK;
+}
+
 static tutti_status launch(const tt_group *group, tt_error *error)
 {
     EACH_OWN (o, group) {
-        if (!leads(o) || tt_operation_fused(o))
+        if (!leads(o) || tt_operation_fused(o) || tt_operation_routed(o))
             continue;
         if (kernel_of(o)->launch(o->comm->device, shares_a_stream(o->comm, group), error))
             return fail_all(group, error);
         tt_proxy_rouse(o->comm);
     }
-    return launch_fused(group, error) == TUTTI_OK ? TUTTI_OK : fail_all(group, error);
+    return launch_fused(group, error) || launch_routed(group, error) ? fail_all(group, error)
+                                                                     : TUTTI_OK;
 }
 
 static tutti_status finish(const tt_group *group, tt_error *error)

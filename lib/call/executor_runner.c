@@ -3,6 +3,7 @@
 #include "call/held.h"
 #include "call/pipeline.h"
 #include "call/queue.h"
+#include "call/routed_executor.h"
 #include "call/stream.h"
 #include "call/turns.h"
 #include "fault/failure.h"
@@ -60,6 +61,8 @@ static inline tt_progress advance_operation(tt_batch *batch, tt_operation *opera
         return TT_STALLED;
     if (tt_operation_fused(operation))
         progress = tt_pipeline_advance(batch, operation);
+    else if (tt_operation_routed(operation))
+        progress = tt_routed_advance(operation);
     else if (operation->stage == TT_QUEUED && !start(operation))
         return TT_STALLED;
     else if (operation->plan)

@@ -19,7 +19,9 @@ tutti_status tt_calls_open(tutti_comm *comm, tt_gather *gather, void *context, t
     calls->watch.moved = true;
     pthread_mutex_init(&calls->lock, NULL);
     tt_dlist_init(&calls->queued);
-    tt_dlist_init(&calls->windows);
+    tt_dlist_init(&calls->handles);
+    tt_dlist_init(&calls->experts);
+    calls->routed.merge.rows.base.opaque = true;
     tt_batch_init(&calls->foreground, comm, false);
     tt_batch_init(&calls->background, comm, true);
     tt_held_init(comm);
@@ -46,6 +48,9 @@ void tt_calls_free(tutti_comm *comm)
     tt_calls *calls = comm->calls;
     if (!calls)
         return;
+    TT_EACH_NODE (node, &calls->experts)
+        tt_experts_free(TT_CONTAINER(node, tt_experts, node));
+    free(calls->routed.extras);
     tt_plans_destroy(&calls->plans);
     pthread_mutex_destroy(&calls->lock);
     free(calls->factors.items);

@@ -103,21 +103,33 @@ static inline tutti_status measure_buffers(const tutti_comm *comm, const tt_argu
     return TUTTI_OK;
 }
 
-static inline tutti_status find_plan(tt_operation *operation, const tt_plan_key *key,
-                                     size_t block_bytes, tt_error *error)
+size_t tt_spread_over_blocks(const tutti_comm *comm, size_t chunk_limit, size_t block_bytes)
 {
-    tt_plans *plans = &operation->comm->calls->plans;
-    tt_cached_plan *plan = tt_plans_find(plans, key);
+    const tt_grid *blocks = &comm->selector.figures.blocks;
+    if (blocks->count == 0)
+        return chunk_limit;
+    size_t share = tt_divide_up(block_bytes, (size_t)blocks->count);
+    return TT_MIN(chunk_limit, tt_align_up(TT_MAX(share, 1), blocks->flagged_bytes));
+}
+
+static tt_device *device_for(const tutti_comm *comm, const tt_plan_key *key)
+{
+    if (key->routed)
+        return &comm->calls->routed.merge.rows.base;
+    return key->on_host ? comm->context->host : comm->device;
+}
+
+tutti_status tt_operation_plan_as(tt_operation *operation, const tt_plan_key *key,
+                                  size_t block_bytes, tt_error *error)
+{
+    tutti_comm *comm = operation->comm;
+    tt_cached_plan *plan = tt_plans_find(&comm->calls->plans, key);
     if (TT_UNLIKELY(!plan))
-        TT_TRY(tt_plans_add(plans, operation->comm, key, &plan, error));
+        TT_TRY(tt_plans_add(&comm->calls->plans, comm, key, device_for(comm, key), &plan, error));
     operation->plan = plan;
     size_t limit = tt_halved(plan->chunk_limit, key->choice.halvings);
-    /* Selection has no say in a send, which is spread over all of a kernel's blocks. */
-    const tt_grid *blocks = &operation->comm->selector.figures.blocks;
-    if (blocks->count > 0 && (key->alone || tt_collective_is_paired(key->collective))) {
-        size_t share = tt_divide_up(block_bytes, (size_t)blocks->count);
-        limit = TT_MIN(limit, tt_align_up(TT_MAX(share, 1), blocks->flagged_bytes));
-    }
+    if (key->alone || tt_collective_is_paired(key->collective))
+        limit = tt_spread_over_blocks(comm, limit, block_bytes);
     operation->call.tiling = tt_tiling_make(&plan->plan->schedule, block_bytes, limit);
     return TUTTI_OK;
 }
@@ -126,7 +138,19 @@ tutti_status tt_operation_plan(tt_operation *operation, tt_plan_key *key, tt_que
                                size_t block_bytes, tt_error *error)
 {
     TT_TRY(tt_select(&operation->comm->selector, query, &key->choice, error));
-    return find_plan(operation, key, block_bytes, error);
+    return tt_operation_plan_as(operation, key, block_bytes, error);
+}
+
+tutti_status tt_operation_plan_own(tt_operation *operation, tt_plan_key *key, size_t block_bytes,
+                                   tt_error *error)
+{
+    const tutti_comm *comm = operation->comm;
+    tt_query query = {key->collective,
+                      .bytes = block_bytes * tt_collective_blocks(key->collective, comm->nranks)};
+    if (!comm->selector.forced.algorithm[key->collective])
+        return tt_operation_plan(operation, key, query, block_bytes, error);
+    key->choice = (tt_choice){.algorithm = &tt_ring, .channels = 1};
+    return tt_operation_plan_as(operation, key, block_bytes, error);
 }
 
 tutti_status tt_operation_plan_nothing(tt_operation *operation, tt_error *error)
@@ -140,7 +164,7 @@ tutti_status tt_operation_plan_nothing(tt_operation *operation, tt_error *error)
                        .in_place = true,
                        .alone = true,
                        .on_host = !tt_comm_is_on_host(comm) && comm->calls->on_host};
-    return find_plan(operation, &key, 0, error);
+    return tt_operation_plan_as(operation, &key, 0, error);
 }
 
 static tt_recipe *recipe_for(tutti_comm *comm, const tt_arguments *a)
@@ -204,15 +228,12 @@ static inline tutti_status plan_call(tt_operation *operation, const tt_arguments
     operation->stage = to_oneself ? TT_UNPAIRED : TT_QUEUED;
     if (operation->stage != TT_QUEUED)
         return TUTTI_OK;
-    /* A schedule file or plug-in may not serve the library's own call. */
-    if (TT_UNLIKELY(comm->calls->on_host) && comm->selector.forced.algorithm[a->collective]) {
-        key.choice = (tt_choice){.algorithm = &tt_ring, .channels = 1};
-        return find_plan(operation, &key, buffers.block_bytes, error);
-    }
+    if (TT_UNLIKELY(comm->calls->on_host))
+        return tt_operation_plan_own(operation, &key, buffers.block_bytes, error);
     tt_query query = {a->collective, buffers.known_bytes, a->uneven != NULL};
     if (!is_transfer(comm, a))
         TT_TRY(tt_operation_plan(operation, &key, query, buffers.block_bytes, error));
-    if (!extras && !comm->calls->on_host)
+    if (!extras)
         *recipe_for(comm, a) =
             (tt_recipe){operation->plan,  a->count,          a->collective,    a->root,
                         buffers.in.bytes, buffers.out.bytes, operation->turns, operation->call};
@@ -310,7 +331,7 @@ tutti_status tt_operation_pair(tt_operation *send, tt_operation *receive, tt_err
                        .collective = TT_BROADCAST,
                        .in_place = buffers.in_place,
                        .alone = true};
-    TT_TRY(find_plan(receive, &key, bytes, error));
+    TT_TRY(tt_operation_plan_as(receive, &key, bytes, error));
     receive->plan->holders++;
     receive->stage = TT_QUEUED;
     return TUTTI_OK;
@@ -361,6 +382,19 @@ bool tt_operation_uses(const tt_operation *operation, const void *memory, size_t
     bool uses = false;
     for (size_t i = 0; i < TT_LENGTH(buffers); i++)
         uses |= (uintptr_t)buffers[i] - (uintptr_t)memory < bytes;
+    const tt_routed *routed = tt_operation_routed(operation);
+    if (!routed)
+        return uses;
+    const tt_routed_arguments *a = &routed->given;
+    const void *more[] = {a->from[0],
+                          a->from[1],
+                          a->to[0],
+                          a->to[1],
+                          a->given,
+                          a->counts,
+                          operation->routing ? operation->routing->experts : NULL};
+    for (size_t i = 0; i < TT_LENGTH(more); i++)
+        uses |= (uintptr_t)more[i] - (uintptr_t)memory < bytes;
     return uses;
 }
 

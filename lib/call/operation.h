@@ -11,7 +11,9 @@ typedef enum tt_stage {
     TT_QUEUED,
     TT_RUNNING,
     TT_MULTIPLYING, /* a fused call, between the collectives of its panels */
-    TT_BROKEN,      /* it has met a fault, for which the communicator is about to fail */
+    TT_FETCHING,    /* a dispatch or combine waits for its device, before or after its plan */
+    TT_STORING,
+    TT_BROKEN, /* it has met a fault, for which the communicator is about to fail */
     TT_OVER,
 } tt_stage;
 
@@ -33,6 +35,7 @@ typedef struct tt_operation {
     union {
         tt_transfer transfer;
         tt_access access;
+        tt_routing *routing; /* from its launch on */
     };
 } tt_operation;
 
@@ -53,6 +56,15 @@ static inline bool tt_operation_is_access(const tt_operation *operation)
 /* Selects an algorithm into `key`, and gives the operation its plan and tiling. */
 tutti_status tt_operation_plan(tt_operation *operation, tt_plan_key *key, tt_query query,
                                size_t block_bytes, tt_error *error);
+
+/* The same for the choice that `key` has. */
+tutti_status tt_operation_plan_as(tt_operation *operation, const tt_plan_key *key,
+                                  size_t block_bytes, tt_error *error);
+/* The same for a call of the library's own, which a schedule file or plug-in may not serve. */
+tutti_status tt_operation_plan_own(tt_operation *operation, tt_plan_key *key, size_t block_bytes,
+                                   tt_error *error);
+/* A call in which selection has no say is spread over all of a kernel's blocks. */
+size_t tt_spread_over_blocks(const tutti_comm *comm, size_t chunk_limit, size_t block_bytes);
 
 /* For an empty collective. It moves nothing, but takes its turn and its number like any other, or
  * this rank's later calls would meet the wrong ones of a rank whose call is not empty. */
@@ -125,7 +137,13 @@ static inline const tt_fused *tt_operation_fused(const tt_operation *operation)
     return TT_UNLIKELY(operation->call.extras) ? operation->call.extras->fused : NULL;
 }
 
-/* Whether one of its buffers starts in these bytes. */
+/* NULL unless it is part of a dispatch or combine. */
+static inline const tt_routed *tt_operation_routed(const tt_operation *operation)
+{
+    return TT_UNLIKELY(operation->call.extras) ? operation->call.extras->routed : NULL;
+}
+
+/* Whether one of its buffers, or its experts object, starts in these bytes. */
 bool tt_operation_uses(const tt_operation *operation, const void *memory, size_t bytes);
 
 /* If one from `first` to before `rest` has failed, those from there to `end` must too. */

@@ -6,13 +6,10 @@ static void take_steps(tutti_comm *comm)
 {
     tt_sequence *sequence = &comm->calls->pipeline.sequence;
     while (!tt_comm_failed(comm) && tt_sequence_may_step(sequence)) {
-        tt_error cause, error;
-        if (tt_sequence_step(sequence, NULL, &cause) != TUTTI_OK) {
-            tt_error_set(&error, TUTTI_ERR_DEVICE, "the device of rank %d failed in %s: %s",
-                         comm->rank, tt_fused_name(sequence->fused->given.shape.collective),
-                         cause.text);
-            tt_comm_fail(comm, &error);
-        }
+        tt_error cause;
+        if (tt_sequence_step(sequence, NULL, &cause) != TUTTI_OK)
+            tt_comm_fail_device(comm, tt_fused_name(sequence->fused->given.shape.collective),
+                                &cause);
         tt_alarm_ring(&comm->context->alarm);
     }
 }

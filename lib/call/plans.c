@@ -27,7 +27,8 @@ static void drop(tt_plans *plans, bool held_too)
     }
 }
 
-static tutti_status build(tutti_comm *comm, tt_cached_plan *entry, tt_error *error)
+static tutti_status build(tutti_comm *comm, tt_cached_plan *entry, tt_device *device,
+                          tt_error *error)
 {
     const tt_plan_key *key = &entry->key;
     tt_request request = {.collective = key->collective,
@@ -38,18 +39,21 @@ static tutti_status build(tutti_comm *comm, tt_cached_plan *entry, tt_error *err
                           .channels = key->choice.channels,
                           .layout = key->alone ? NULL : &comm->selector.layout,
                           .reproducible = comm->selector.reproducible};
+    if (key->proxy_channel)
+        request = (tt_request){key->collective, .nranks = 2, .root = 1, .channels = 1};
     tt_schedule schedule;
     TT_TRY(tt_algorithm_build(key->choice.algorithm, request, &schedule, error));
+    if (key->proxy_channel)
+        schedule.links[0] = (tt_link_name){key->root, key->proxy_channel};
     size_t message_bytes = comm->selector.message_bytes;
     if (tt_collective_is_paired(key->collective) && comm->selector.figures.blocks.count > 0)
-        message_bytes = comm->device->ops->kernel->send_bytes(comm->device, key->root);
+        message_bytes = comm->device->ops->kernel->send_bytes(comm->device,
+                                                              key->proxy_channel ? -1 : key->root);
     entry->chunk_limit = tt_chunk_limit(message_bytes, schedule.widest);
     tt_log(comm, TT_LOG_TRACE, "plans %s by %s: %u steps", tt_collectives[key->collective].name,
            key->choice.algorithm->name, schedule.nsteps);
     if (entry->chunk_limit > 0)
-        return tt_plan_create(&entry->plan, &schedule,
-                              key->on_host ? comm->context->host : comm->device, &comm->links->pool,
-                              error);
+        return tt_plan_create(&entry->plan, &schedule, device, &comm->links->pool, error);
     tt_schedule_free(&schedule);
     return tt_fail(error, TUTTI_ERR_UNSUPPORTED,
                    "algorithm %s cannot serve this %s on %d ranks: its messages are too wide",
@@ -57,7 +61,7 @@ static tutti_status build(tutti_comm *comm, tt_cached_plan *entry, tt_error *err
 }
 
 tutti_status tt_plans_add(tt_plans *plans, tutti_comm *comm, const tt_plan_key *key,
-                          tt_cached_plan **added, tt_error *error)
+                          tt_device *device, tt_cached_plan **added, tt_error *error)
 {
     if (plans->weight > MAX_WEIGHT)
         drop(plans, false);
@@ -65,7 +69,7 @@ tutti_status tt_plans_add(tt_plans *plans, tutti_comm *comm, const tt_plan_key *
     if (!entry)
         return tt_fail_memory(error);
     entry->key = *key;
-    tutti_status status = build(comm, entry, error);
+    tutti_status status = build(comm, entry, device, error);
     if (status != TUTTI_OK) {
         free(entry);
         return status;

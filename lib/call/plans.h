@@ -9,8 +9,10 @@ typedef struct tt_plan_key {
     tt_collective collective;
     int root;
     bool in_place;
-    bool alone;   /* as if this were the only rank: a local copy */
-    bool on_host; /* although the communicator has another device */
+    bool alone;            /* as if this were the only rank: a local copy */
+    bool on_host;          /* although the communicator has another device */
+    uint8_t proxy_channel; /* if not 0, a send or receive is with this rank's proxy, on that */
+    bool routed;           /* its buffers are rows of a dispatch or combine */
 } tt_plan_key;
 
 typedef struct tt_cached_plan {
@@ -51,15 +53,16 @@ static inline tt_cached_plan **tt_plans_bucket(tt_plans *plans, const tt_plan_ke
 static inline tt_cached_plan *tt_plans_find(tt_plans *plans, const tt_plan_key *key)
 {
     tt_cached_plan *entry = *tt_plans_bucket(plans, key);
-    while (entry &&
-           !(entry->key.collective == key->collective && entry->key.root == key->root &&
-             entry->key.in_place == key->in_place && entry->key.alone == key->alone &&
-             entry->key.on_host == key->on_host && tt_same_choice(entry->key.choice, key->choice)))
+    while (entry && !(entry->key.collective == key->collective && entry->key.root == key->root &&
+                      entry->key.in_place == key->in_place && entry->key.alone == key->alone &&
+                      entry->key.on_host == key->on_host && entry->key.routed == key->routed &&
+                      entry->key.proxy_channel == key->proxy_channel &&
+                      tt_same_choice(entry->key.choice, key->choice)))
         entry = entry->next;
     return entry;
 }
 
 /* Builds a plan that is not there. To make room, it may drop any plan that has no holders. */
 tutti_status tt_plans_add(tt_plans *plans, tutti_comm *comm, const tt_plan_key *key,
-                          tt_cached_plan **entry, tt_error *error);
+                          tt_device *device, tt_cached_plan **entry, tt_error *error);
 void tt_plans_destroy(tt_plans *plans);

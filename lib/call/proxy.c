@@ -1,6 +1,8 @@
 #include "call/proxy.h"
 
 #include "call/calls.h"
+#include "call/relayed_access.h"
+#include "experts/lists.h"
 #include "fault/failure.h"
 #include "fault/history.h"
 #include "fault/hold.h"
@@ -55,6 +57,24 @@ static bool receive(tutti_comm *comm, tt_relay *relay)
     return true;
 }
 
+static tt_relayed_access *accesses_of(const tutti_comm *comm, const tt_relay *relay)
+{
+    return &comm->calls->proxy
+                ->accesses[2 * relay->name.peer + (relay->name.channel > TT_CHANNELS)];
+}
+
+static bool serve_accesses(tutti_comm *comm, tt_relay *relay, bool *busy)
+{
+    tt_proxy *proxy = comm->calls->proxy;
+    tt_error error;
+    if (proxy->accesses ||
+        (proxy->accesses = calloc(2 * (size_t)comm->nranks, sizeof *proxy->accesses)))
+        return tt_relayed_access_advance(comm, relay, accesses_of(comm, relay), busy);
+    (void)tt_fail_memory(&error);
+    tt_comm_fail(comm, &error);
+    return false;
+}
+
 tt_progress tt_proxy_advance(tt_batch *batch)
 {
     tutti_comm *comm = batch->comm;
@@ -63,18 +83,21 @@ tt_progress tt_proxy_advance(tt_batch *batch)
     if (proxy->stopping)
         return TT_FINISHED;
     bool moved = comm->links->polls && tt_links_poll(comm->links);
+    bool busy = false; /* with others' accesses, which put off no timeout */
     for (tt_relay *relay = kernel->relays(comm->device); relay && !tt_comm_failed(comm);
          relay = relay->next) {
         tt_error error;
-        if (!relay->link && tt_comm_connect_link(comm, comm->links, relay->name.peer,
-                                                 relay->name.channel, &relay->link, &error))
+        if (tt_relay_has_accesses(relay))
+            moved |= serve_accesses(comm, relay, &busy);
+        else if (!relay->link && tt_comm_connect_link(comm, comm->links, relay->name.peer,
+                                                      relay->name.channel, &relay->link, &error))
             tt_comm_fail(comm, &error);
         else if (!(relay->waits && relay->link->broken))
             moved |= relay->sends ? send(comm, relay) : receive(comm, relay);
     }
     comm->calls->watch.moved |= moved;
     /* A launch counts as a move, so that the thread stays awake for its first message. */
-    if (!moved && !(proxy->roused && atomic_exchange(&proxy->roused, false)))
+    if (!moved && !busy && !(proxy->roused && atomic_exchange(&proxy->roused, false)))
         return TT_STALLED;
     proxy->active = 0;
     return TT_MOVED;
@@ -113,7 +136,11 @@ static void watch_kernel(tutti_comm *comm, double now)
     tt_kernel_stall report;
     bool stalled = comm->device->ops->kernel->stalled(comm->device, &report);
     record_calls(comm);
-    if (!stalled || (report.position == proxy->position && report.looks < proxy->looks + 2))
+    tt_bad_choice bad;
+    if (comm->device->ops->kernel->refused(comm->device, &bad))
+        tt_fail_for_choice(comm, bad);
+    if (!stalled || tt_signature_is_one_sided(report.signature) || tt_comm_failed(comm) ||
+        (report.position == proxy->position && report.looks < proxy->looks + 2))
         return;
     comm->calls->watch.moved |= report.position != proxy->position;
     proxy->position = report.position;
@@ -128,12 +155,31 @@ static void watch_kernel(tutti_comm *comm, double now)
     tt_watch_stall(comm, &comm->calls->watch, &stall, now);
 }
 
+/* The proxy knows better than the kernel what these wait for. */
+static void watch_accesses(tt_batch *batch, double now)
+{
+    tutti_comm *comm = batch->comm;
+    for (const tt_relay *relay = comm->device->ops->kernel->relays(comm->device);
+         relay && comm->calls->proxy->accesses; relay = relay->next) {
+        tt_relayed_access *s = accesses_of(comm, relay);
+        if (s->moving != relay)
+            continue;
+        tt_stall stall = {tt_relayed_access_signature(s->signature),
+                          .receiving =
+                              s->piece.kind == TT_GETS || s->piece.kind == TT_AWAITS_SIGNALS};
+        tt_access_stall(comm, &s->piece, &stall, now);
+        tt_watch_stall(comm, &comm->calls->watch, &stall, now);
+        batch->awaits_messages = true;
+    }
+}
+
 double tt_proxy_stalled(tt_batch *batch, double now, bool *awaits_links)
 {
     tutti_comm *comm = batch->comm;
     tt_proxy *proxy = comm->calls->proxy;
     const tt_kernel_ops *kernel = comm->device->ops->kernel;
     watch_kernel(comm, now);
+    watch_accesses(batch, now);
     /* Before the look, so that a launch after it is sure to ring. */
     proxy->dozing = true;
     *awaits_links = kernel->relays(comm->device) && kernel->is_busy(comm->device);
@@ -152,6 +198,8 @@ bool tt_proxy_holds(tt_batch *batch)
     const tt_kernel_ops *kernel = comm->device->ops->kernel;
     if (!proxy->failed) {
         tt_links_revoke(comm->links);
+        if (proxy->accesses)
+            tt_accesses_abort(comm);
         kernel->order(comm->device, TT_KERNEL_HOLDS);
         proxy->failed = true;
         proxy->position = 0;
@@ -214,6 +262,7 @@ void tt_proxy_stop(tutti_comm *comm)
     tt_alarm_ring(&comm->context->alarm);
     for (double start = tt_now(); !proxy->retired;)
         tt_doze(start);
+    free(proxy->accesses);
     free(proxy->calls.items);
     free(proxy);
     comm->calls->proxy = NULL;

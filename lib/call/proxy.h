@@ -11,6 +11,7 @@ typedef struct tt_proxy {
     const struct tt_operation *leader;
     TT_VECTOR(tt_kernel_call) calls;
 
+    struct tt_relayed_access *accesses; /* two for each rank, once there has been any */
     _Atomic bool stopping, dozing, roused;
     _Atomic bool retired;     /* the progress thread has let go */
     double active;            /* when it was last seen to have moved */

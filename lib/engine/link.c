@@ -1,18 +1,6 @@
 #include "engine/link.h"
 
-static void copy(tt_device *host, void *to, const void *from, size_t bytes, bool streaming)
-{
-    if (bytes == 0 || to == from)
-        return;
-    host->ops->fold(host, &(tt_fold){.sources = &from,
-                                     .destinations = &to,
-                                     .nsources = 1,
-                                     .ndestinations = 1,
-                                     .count = bytes,
-                                     .dtype = TUTTI_UINT8,
-                                     .divisor = 1,
-                                     .streaming = streaming});
-}
+#include "ports/copy.h"
 
 bool tt_link_send(tt_link *link, tt_pool *pool, tt_device *host, tt_message *message,
                   size_t lendable)
@@ -26,7 +14,7 @@ bool tt_link_send(tt_link *link, tt_pool *pool, tt_device *host, tt_message *mes
     tt_slot *slot = tt_link_take_slot(link, pool, NULL);
     if (!slot)
         return false;
-    copy(host, slot->memory.base, message->data, message->bytes, link->distant);
+    tt_device_copy(host, slot->memory.base, message->data, message->bytes, link->distant);
     tt_message_stage(message, slot);
     bool posted = tt_link_post(link, pool, slot, message);
     tt_pool_put(pool, slot);
@@ -38,6 +26,6 @@ bool tt_link_receive(tt_link *link, tt_device *host, const tt_message *message, 
 {
     if (message->lent && !link->ops->borrow(link))
         return tt_link_break(link, 0);
-    copy(host, place, message->data, message->bytes, streaming);
+    tt_device_copy(host, place, message->data, message->bytes, streaming);
     return link->ops->release(link) || tt_link_break(link, 0);
 }

@@ -51,7 +51,7 @@ static void write_report(const tutti_comm *comm, uint32_t number, tt_note *note)
     r.calls = comm->history.calls;
     r.has_call = tt_history_recall(&comm->history, number, &r.call);
     tutti_status status = tt_comm_failed(comm) ? comm->failure.status : TUTTI_OK;
-    if (status == TUTTI_ERR_SYSTEM || status == TUTTI_ERR_DEVICE)
+    if (status == TUTTI_ERR_SYSTEM || status == TUTTI_ERR_DEVICE || status == TUTTI_ERR_ARGUMENT)
         tt_error_set(&r.failure, TUTTI_ERR_PEER, "rank %d failed: %s", comm->rank,
                      comm->failure.text);
     else if (status != TUTTI_OK)
@@ -202,6 +202,14 @@ void tt_comm_conclude_init(tutti_comm *comm, const tt_error *error)
     /* An abort that came too late for the meeting, or too early for the mail. */
     if (failed && comm->placed && comm->aborted)
         announce(comm);
+}
+
+void tt_comm_fail_device(tutti_comm *comm, const char *call, const tt_error *cause)
+{
+    tt_error error;
+    tt_error_set(&error, TUTTI_ERR_DEVICE, "the device of rank %d failed in %s: %s", comm->rank,
+                 call, cause->text);
+    tt_comm_fail(comm, &error);
 }
 
 void tt_comm_fail_mismatch(tutti_comm *comm, tt_signature mine, int rank, tt_signature theirs)

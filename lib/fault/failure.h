@@ -24,6 +24,8 @@ bool tt_comm_stick(tutti_comm *comm, const tt_error *error);
 void tt_comm_fail(tutti_comm *comm, const tt_error *error);
 /* For a call that was queued behind one that failed, and would pass on its spoilt output. */
 void tt_comm_fail_after(tutti_comm *comm, const tt_error *earlier);
+/* `call` is what its device was doing. */
+void tt_comm_fail_device(tutti_comm *comm, const char *call, const tt_error *cause);
 void tt_comm_fail_mismatch(tutti_comm *comm, tt_signature mine, int rank, tt_signature theirs);
 /* Whether the news of its failure is out of this process, which may exit as soon as a call has
  * returned. It gives up on that after a moment, and with `wait` stays until then. */

@@ -47,7 +47,7 @@ static tt_call_text describe_access(uint64_t count, tutti_dtype dtype, unsigned 
     tt_call_text out = {""};
     tt_append(out.text, sizeof out.text, "%s",
               kind < TT_ACCESS_KINDS ? tt_access_names[kind] : "an unknown call");
-    if (kind == TT_PUTS || kind == TT_GETS)
+    if ((kind == TT_PUTS || kind == TT_GETS) && count != TT_NO_COUNT)
         tt_append(out.text, sizeof out.text, "(count %" PRIu64 ", %s)", count,
                   tt_dtypes[dtype].name);
     else if (kind == TT_AWAITS_SIGNALS)
@@ -55,16 +55,35 @@ static tt_call_text describe_access(uint64_t count, tutti_dtype dtype, unsigned 
     return out;
 }
 
+/* The count of its allgather is that of the scales, and of an exchange the bytes for one pair. */
+static tt_call_text describe_routed(tt_signature signature, tt_collective collective,
+                                    tutti_dtype dtype, unsigned root)
+{
+    tt_call_text out = {""};
+    tt_append(out.text, sizeof out.text, "call %" PRIu32 ", %s(%s, experts object %u",
+              tt_signature_number(signature), root & 1 ? "combine" : "dispatch",
+              tt_dtypes[dtype].name, root >> 1);
+    if (collective == TT_ALLGATHER && signature.count > 0)
+        tt_append(out.text, sizeof out.text, ", nscales %" PRIu64, signature.count);
+    else if (collective != TT_ALLGATHER && signature.count != TT_NO_COUNT)
+        tt_append(out.text, sizeof out.text, ", a routing with %" PRIu64 " bytes for this pair",
+                  signature.count);
+    tt_append(out.text, sizeof out.text, ")");
+    return out;
+}
+
 tt_call_text tt_signature_describe(tt_signature signature, bool receiving)
 {
     unsigned collective = signature.call & 0x3f, dtype = signature.call >> 8 & 0xf;
     unsigned op = signature.call >> 12 & 0xf, root = signature.call >> 16 & 0xffff;
-    if (collective >= TT_COLLECTIVES || dtype >= TT_DTYPES || op > TT_ONE_SIDED)
+    if (collective >= TT_COLLECTIVES || dtype >= TT_DTYPES || op > TT_ROUTED)
         return (tt_call_text){"an unknown call"};
     if (op == TT_FUSED)
         return describe_fused(signature, collective, dtype, root);
     if (op == TT_ONE_SIDED)
         return describe_access(signature.count, dtype, root);
+    if (op == TT_ROUTED)
+        return describe_routed(signature, collective, dtype, root);
     bool paired = collective == TT_SEND;
     const tt_collective_info *info = &tt_collectives[paired && receiving ? TT_RECV : collective];
     tt_call_text out = {""};

@@ -12,6 +12,8 @@
 #define TT_TAGGED ((tutti_op)(TUTTI_BXOR + 3))
 /* That of a one-sided call, whose root is its kind. */
 #define TT_ONE_SIDED ((tutti_op)(TUTTI_BXOR + 4))
+/* That of a dispatch or combine, whose root is tt_routed_root. */
+#define TT_ROUTED ((tutti_op)(TUTTI_BXOR + 5))
 
 typedef enum tt_access_kind {
     TT_PUTS,
@@ -53,6 +55,17 @@ static inline tutti_dtype tt_signature_dtype(tt_signature signature)
 static inline bool tt_signature_is_one_sided(tt_signature signature)
 {
     return (signature.call >> 12 & 0xf) == TT_ONE_SIDED;
+}
+
+static inline bool tt_signature_is_routed(tt_signature signature)
+{
+    return (signature.call >> 12 & 0xf) == TT_ROUTED;
+}
+
+/* `experts` is the object's number in its communicator. */
+static inline int tt_routed_root(uint32_t experts, bool combines)
+{
+    return (int)(experts << 1 & 0xffff) | combines;
 }
 
 /* Collectives are numbered from 1, modulo 2^32. Sends are not. */

@@ -101,9 +101,7 @@ static void explain_fault(const look *l, const tt_fault *fault)
     if (l->watch->faulted == 0)
         l->watch->faulted = l->now;
     if (fault->kind == TT_DEVICE_FAILED) {
-        tt_error_set(&error, TUTTI_ERR_DEVICE, "the device of rank %d failed in %s: %s", comm->rank,
-                     describe(l).text, comm->device->failure->text);
-        tt_comm_fail(comm, &error);
+        tt_comm_fail_device(comm, describe(l).text, comm->device->failure);
     } else if (fault->kind == TT_OTHER_CALL) {
         explain_other_call(l, fault);
     } else if (!fault->failure) {

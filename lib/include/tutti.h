@@ -3,6 +3,7 @@
 #define TUTTI_H
 
 #include <stddef.h>
+#include <stdint.h>
 
 #define TUTTI_VERSION_MAJOR 0
 #define TUTTI_VERSION_MINOR 2
@@ -94,6 +95,8 @@ typedef struct tutti_stream tutti_stream;
 typedef struct tutti_graph tutti_graph;
 typedef struct tutti_request tutti_request;
 typedef struct tutti_window tutti_window;
+typedef struct tutti_experts tutti_experts;
+typedef struct tutti_routing tutti_routing;
 
 /* Gives a TUTTI_ variable a value for when the environment has none, or with NULL takes that back.
  * Unlike setenv, it is safe beside other threads. */
@@ -340,16 +343,19 @@ TUTTI_API tutti_status tutti_request_wait(tutti_request *request, double seconds
  * that a receive had matched goes to the next receive. */
 TUTTI_API tutti_status tutti_request_cancel(tutti_request *request);
 
-/* ---- One-sided calls, between ranks on the host device. Those to one peer run in the order that
- * they were made, and the peer need not be in a call. */
+/* ---- One-sided calls. Those to one peer run in the order that they were made, and the peer need
+ * not be in a call. */
 
-/* By all ranks, in the order of their collectives. The bytes lie in memory from tutti_mem_alloc.
- * Their number may differ among the ranks, and may be 0. */
+/* By all ranks, in the order of their collectives. The bytes lie in memory from tutti_mem_alloc,
+ * or in a registered buffer. Their number may differ among the ranks, and may be 0. */
 TUTTI_API tutti_status tutti_window_create(tutti_comm *comm, void *ptr, size_t bytes,
                                            tutti_window **window);
 /* By all ranks likewise. Every rank's puts have then arrived. It ends the window even if the
  * communicator has failed, and so does the end of the communicator. */
 TUTTI_API tutti_status tutti_window_destroy(tutti_window *window);
+/* In place of that, by one rank that knows all accesses to be over. It waits for no other. An
+ * access that is not over fails the communicator. */
+TUTTI_API tutti_status tutti_window_detach(tutti_window *window);
 
 /* `offset` is in bytes. When a put is over, `buf` is free, but the data may still be on its way. */
 TUTTI_API tutti_status tutti_put(const void *buf, size_t count, tutti_dtype dtype, int peer,
@@ -415,6 +421,45 @@ TUTTI_API tutti_status tutti_allgather_matmul(const void *a, const void *b, cons
                                               void *c, size_t m, size_t n, size_t k,
                                               tutti_dtype dtype, unsigned flags, tutti_comm *comm,
                                               void *stream);
+
+/* ---- Mixtures of experts. All arrays are dense, and in the device's memory. ---- */
+
+/* By all ranks, with the same figures. Rank r owns the r-th of equal runs of the experts. */
+TUTTI_API tutti_status tutti_experts_create(tutti_comm *comm, size_t nexperts, size_t top_k,
+                                            size_t hidden, size_t max_tokens,
+                                            tutti_experts **experts);
+/* Not collective. Queued calls still run. It frees the saved routings too, and the end of the
+ * communicator does all that. */
+TUTTI_API tutti_status tutti_experts_destroy(tutti_experts *experts);
+
+/* Collective. `tokens` is [ntokens, hidden], and `choices` [ntokens, top_k], where -1 picks no
+ * expert. `out` is [local experts, nranks x max_tokens, hidden]. Expert e gets counts[e] rows from
+ * row 0 on, by source rank and then by token, and its other rows are not touched. A choice that is
+ * out of range, or a token's second of one expert, fails the communicator. */
+TUTTI_API tutti_status tutti_dispatch(const void *tokens, size_t ntokens, tutti_dtype dtype,
+                                      const int64_t *choices, void *out, int32_t *counts,
+                                      tutti_experts *experts, void *stream);
+/* The same, but each token takes its row of `scales` along, which is [ntokens, nscales].
+ * `out_scales` is [local experts, nranks x max_tokens, nscales]. */
+TUTTI_API tutti_status tutti_dispatch_scaled(const void *tokens, const float *scales,
+                                             size_t nscales, size_t ntokens, tutti_dtype dtype,
+                                             const int64_t *choices, void *out, float *out_scales,
+                                             int32_t *counts, tutti_experts *experts, void *stream);
+
+/* Collective, and undoes the last dispatch. `in` is laid out as its `out`, of any float type, and
+ * `weights` as its choices. Row t of `out` is the weighted sum of token t's rows: from +0, in the
+ * order of its choices, in float32 unless the type is float64, and rounded once. */
+TUTTI_API tutti_status tutti_combine(const void *in, const float *weights, void *out,
+                                     tutti_dtype dtype, tutti_experts *experts, void *stream);
+
+/* How many tokens a combine that is made now would give. */
+TUTTI_API tutti_status tutti_experts_tokens(tutti_experts *experts, size_t *ntokens);
+
+/* Keeps the last dispatch's routing, which a restore makes the last again, as often as needed. None
+ * of the three waits, copies or involves another rank. */
+TUTTI_API tutti_status tutti_experts_save(tutti_experts *experts, tutti_routing **routing);
+TUTTI_API tutti_status tutti_experts_restore(tutti_experts *experts, tutti_routing *routing);
+TUTTI_API tutti_status tutti_routing_free(tutti_routing *routing);
 
 #ifdef __cplusplus
 }

@@ -1,6 +1,7 @@
 #include "messages/access.h"
 
 #include "fault/failure.h"
+#include "messages/bounce.h"
 #include "messages/driving.h"
 #include "messages/partner.h"
 #include "messages/window.h"
@@ -15,66 +16,135 @@ static tt_progress take_signals(tt_partner *p, const tt_access *wait)
     return TT_FINISHED;
 }
 
-static tt_progress access_own(tt_partner *self, const tt_window *window, const tt_access *a)
+/* One piece of an access, or all of it, in host memory. */
+typedef struct part {
+    tt_transfer *buffer;
+    size_t offset;
+} part;
+
+static tt_progress access_own(tt_messages *messages, tt_partner *self, char *place, tt_access *a,
+                              const tt_transfer *buffer)
 {
-    const tt_transfer *buffer = &a->transfer;
-    if (a->kind == TT_SIGNALS)
-        self->accesses.signals++;
-    else if (buffer->bytes > 0 && a->kind == TT_PUTS)
-        memmove(window->base + a->offset, buffer->data, buffer->bytes);
-    else if (buffer->bytes > 0)
-        memmove(buffer->data, window->base + a->offset, buffer->bytes);
-    return TT_FINISHED;
+    bool puts = a->kind == TT_PUTS;
+    if (tt_comm_is_on_host(messages->comm)) {
+        memmove(puts ? place : buffer->data, puts ? buffer->data : place, buffer->bytes);
+        return TT_FINISHED;
+    }
+    tt_bounce *bounce = tt_bounce_take(messages, &self->accesses.at_window);
+    if (!bounce)
+        return TT_STALLED;
+    if (puts != a->asked)
+        memcpy(puts ? bounce->data : buffer->data, puts ? buffer->data : bounce->data,
+               buffer->bytes);
+    if (a->asked)
+        return TT_FINISHED;
+    if (puts)
+        tt_bounce_drain(bounce, place, buffer->bytes);
+    else
+        tt_bounce_fill(bounce, place, buffer->bytes);
+    a->asked = true;
+    return TT_MOVED;
 }
 
-static tt_progress get(tt_messages *messages, tt_partner *p, tt_access *a, size_t bytes)
+static tt_progress get(tt_messages *messages, tt_partner *p, tt_access *a, part of)
 {
     if (a->asked)
         return p->accesses.awaits_answer ? TT_STALLED : TT_FINISHED;
     /* A link may read a message after it was posted. */
-    p->accesses.answer = (tt_transfer){a->transfer.data, .bytes = bytes};
-    tt_message question = {tt_frame_make(TT_GET, a->offset, (int)a->window, 0),
-                           &p->accesses.answer.bytes, .bytes = sizeof bytes};
+    p->accesses.answer = (tt_transfer){of.buffer->data, .bytes = of.buffer->bytes};
+    tt_message question = {tt_frame_make(TT_GET, of.offset, (int)a->window, 0),
+                           &p->accesses.answer.bytes, .bytes = sizeof(size_t)};
     if (!tt_link_send(p->out, &messages->links->pool, messages->comm->context->host, &question, 0))
         return TT_STALLED;
     a->asked = p->accesses.awaits_answer = true;
     return TT_MOVED;
 }
 
-static tt_progress put(tt_messages *messages, tt_partner *p, tt_access *a)
+static tt_progress put(tt_messages *messages, tt_partner *p, tt_access *a, part of)
 {
-    tt_transfer *transfer = &a->transfer;
+    tt_transfer *transfer = of.buffer;
+    if (a->kind == TT_PUTS && !transfer->begun && (!p->accesses.welcome || a->asked)) {
+        tt_progress greeting = get(messages, p, a, (part){&(tt_transfer){0}, of.offset});
+        if (greeting != TT_FINISHED)
+            return greeting;
+    }
     tt_frame_type type = a->kind == TT_SIGNALS                                        ? TT_SIGNAL
                          : transfer->bytes > messages->comm->context->cacheable_bytes ? TT_BULK_PUT
                                                                                       : TT_PUT;
     bool moved = !tt_transfer_is_through(transfer) &&
                  tt_transfer_send(
-                     transfer, tt_frame_make(type, a->offset + transfer->done, (int)a->window, 0),
+                     transfer, tt_frame_make(type, of.offset + transfer->done, (int)a->window, 0),
                      p->out, messages->links, messages->comm);
     if (tt_transfer_is_through(transfer) && tt_link_settled(p->out, transfer->pinned))
         return TT_FINISHED;
     return moved ? TT_MOVED : TT_STALLED;
 }
 
-static tt_progress step(tt_messages *messages, tt_partner *p, tt_access *a)
+static tt_progress move(tt_messages *messages, tt_partner *p, tt_access *a, part of)
 {
-    if (a->kind == TT_AWAITS_SIGNALS)
-        return take_signals(p, a);
     const tt_window *window = tt_window_find(messages, a->window);
-    if (!window && a->kind != TT_SIGNALS) {
+    if (!window) {
         tt_error error;
-        tt_error_set(&error, TUTTI_ERR_USAGE, "rank %d launched a graph whose window was destroyed",
-                     messages->comm->rank);
+        tt_error_set(
+            &error, TUTTI_ERR_USAGE,
+            "the window of a queued call of rank %d, or of one in its graph, was destroyed",
+            messages->comm->rank);
         tt_comm_fail(messages->comm, &error);
         return TT_STALLED;
     }
-    if (!p->out)
-        return access_own(p, window, a);
-    if (a->kind == TT_GETS)
-        return get(messages, p, a, a->transfer.bytes);
-    if (a->kind == TT_PUTS && !p->accesses.welcome)
-        return get(messages, p, a, 0);
-    return put(messages, p, a);
+    if (p->out)
+        return a->kind == TT_GETS ? get(messages, p, a, of) : put(messages, p, a, of);
+    if (of.buffer->bytes == 0)
+        return TT_FINISHED;
+    return access_own(messages, p, window->base + of.offset, a, of.buffer);
+}
+
+enum { TO_BEGIN, TO_MOVE, TO_END };
+
+/* A kernel's proxy has its pieces in host memory already. */
+static tt_progress move_piece(tt_messages *messages, tt_partner *p, tt_access *a)
+{
+    const tt_device *device = messages->comm->device;
+    tt_transfer *whole = &a->transfer;
+    tt_bounce *bounce = NULL;
+    if (device->opaque && !device->ops->kernel &&
+        !(bounce = tt_bounce_take(messages, &p->accesses.at_buffer)))
+        return TT_STALLED;
+    char *place = whole->done ? whole->data + whole->done : whole->data;
+    if (a->phase == TO_BEGIN) {
+        a->piece = (tt_transfer){bounce ? bounce->data : place,
+                                 .bytes = TT_MIN(whole->bytes - whole->done, TT_BOUNCE_BYTES)};
+        a->asked = false;
+        if (bounce && a->kind == TT_PUTS)
+            tt_bounce_fill(bounce, place, a->piece.bytes);
+    } else if (a->phase == TO_MOVE) {
+        tt_progress progress = move(messages, p, a, (part){&a->piece, a->offset + whole->done});
+        if (progress != TT_FINISHED)
+            return progress;
+        if (bounce && a->kind == TT_GETS)
+            tt_bounce_drain(bounce, place, a->piece.bytes);
+    } else if ((whole->done += a->piece.bytes) == whole->bytes) {
+        return TT_FINISHED;
+    }
+    a->phase = (a->phase + 1) % (TO_END + 1);
+    return TT_MOVED;
+}
+
+static tt_progress step(tt_messages *messages, tt_partner *p, tt_access *a)
+{
+    const tutti_comm *comm = messages->comm;
+    part whole = {&a->transfer, a->offset};
+    if (a->kind == TT_AWAITS_SIGNALS)
+        return take_signals(p, a);
+    if (a->kind == TT_SIGNALS && p->out)
+        return put(messages, p, a, whole);
+    if (a->kind == TT_SIGNALS) {
+        p->accesses.signals++;
+        return TT_FINISHED;
+    }
+    if (tt_comm_is_on_host(comm) && tt_comm_peer(comm, a->peer)->on_host)
+        return move(messages, p, a, whole);
+    return move_piece(messages, p, a);
 }
 
 static tt_progress advance(tt_messages *messages, tt_access *a, bool *busy)
@@ -91,8 +161,8 @@ static tt_progress advance(tt_messages *messages, tt_access *a, bool *busy)
         return TT_STALLED;
     if (progress == TT_STALLED)
         progress = step(messages, p, a);
-    uint64_t frames =
-        a->kind == TT_AWAITS_SIGNALS ? p->accesses.written : p->out->settled + p->data_frames;
+    uint64_t frames = a->kind == TT_AWAITS_SIGNALS || !p->out ? p->accesses.written
+                                                              : p->out->settled + p->data_frames;
     bool heard = frames != a->frames_seen;
     a->frames_seen = frames;
     return progress == TT_STALLED && heard ? TT_MOVED : progress;
@@ -132,6 +202,8 @@ void tt_accesses_abort(tutti_comm *comm)
     pthread_mutex_lock(&comm->messages->lock);
     tt_links_revoke(comm->messages->links);
     pthread_mutex_unlock(&comm->messages->lock);
+    if (!comm->device->ops->kernel)
+        tt_bounces_await(comm->messages);
 }
 
 tt_access_sleep tt_accesses_arm(tutti_comm *comm, tt_wait_set *set)

@@ -19,6 +19,9 @@ typedef struct tt_access {
     int peer;
     uint8_t kind; /* a tt_access_kind */
     bool asked;   /* its GET has gone */
+    /* Where an end is on a device, it goes in pieces, and these two are about the present one. */
+    uint8_t phase;
+    tt_transfer piece;
     uint64_t frames_seen;
     double stalled; /* when it first was, or 0 */
 } tt_access;

@@ -88,8 +88,9 @@ void tt_messages_close(tutti_comm *comm)
     pthread_mutex_unlock(&comm->lock);
     pthread_mutex_lock(&messages->lock);
     messages->closed = true;
-    for (double start = tt_now();
-         messages->attended || messages->waiters + messages->sleepers > 0;) {
+    for (double start = tt_now(); messages->attended ||
+                                  messages->waiters + messages->sleepers > 0 ||
+                                  messages->copies.strand.busy;) {
         pthread_mutex_unlock(&messages->lock);
         tt_alarm_ring(messages->task.alarm);
         tt_doze(start);

@@ -114,6 +114,8 @@ void tt_partner_forget_wants(tt_messages *messages, tt_partner *partner)
 void tt_partner_free(tt_messages *messages, tt_partner *partner)
 {
     tt_partner_forget_wants(messages, partner);
+    free(partner->accesses.at_window);
+    free(partner->accesses.at_buffer);
     free(partner->frames.items);
     free(partner);
 }

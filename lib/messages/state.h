@@ -102,8 +102,10 @@ typedef struct tt_partner {
         bool awaits_answer; /* to this rank's get */
         bool replies;       /* to its get */
         tt_transfer answer, reply;
-        uint64_t written; /* frames of its puts and signals so far */
-        size_t signals;   /* that no wait has taken */
+        uint32_t replied_from;                   /* which window */
+        struct tt_bounce *at_window, *at_buffer; /* on a device, for its accesses and for ours */
+        uint64_t written;                        /* frames of its puts and signals so far */
+        size_t signals;                          /* that no wait has taken */
     } accesses;
 } tt_partner;
 
@@ -118,6 +120,10 @@ typedef struct tt_messages {
     size_t nfree, posted_for_any;
     TT_VECTOR(tt_window) windows; /* by number */
     uint32_t windows_made;
+    struct {
+        tt_strand strand;
+        _Atomic uint64_t begun, ended;
+    } copies;       /* of bounces */
     uint64_t clock; /* orders requests and arrivals */
 
     /* Who drives it: the threads that wait for requests, and else the progress thread. */

@@ -1,5 +1,6 @@
 #include "messages/target.h"
 
+#include "messages/bounce.h"
 #include "messages/window.h"
 
 /* False unless the frame's window has so many bytes at its offset. */
@@ -24,7 +25,15 @@ static bool take_put(tt_messages *messages, tt_partner *p, bool streaming)
     char *place;
     if (!locate(messages, p->frame, p->frame_bytes, &place))
         return tt_link_break(p->in, EPROTO);
-    return receive(messages, p, place, true, streaming);
+    if (tt_comm_is_on_host(messages->comm))
+        return receive(messages, p, place, true, streaming);
+    tt_bounce *bounce = p->accesses.at_window;
+    if (p->frame_bytes > bounce->capacity)
+        return tt_link_break(p->in, EPROTO);
+    if (!receive(messages, p, bounce->data, true, false))
+        return false;
+    tt_bounce_drain(bounce, place, p->frame_bytes);
+    return true;
 }
 
 static bool take_get(tt_messages *messages, tt_partner *p)
@@ -34,9 +43,16 @@ static bool take_get(tt_messages *messages, tt_partner *p)
         return tt_link_break(p->in, EPROTO);
     if (!receive(messages, p, &reply.bytes, false, false))
         return false;
-    if (!locate(messages, p->frame, reply.bytes, &reply.data))
+    tt_bounce *bounce = p->accesses.at_window;
+    if (!locate(messages, p->frame, reply.bytes, &reply.data) ||
+        (bounce && reply.bytes > bounce->capacity))
         return tt_link_break(p->in, EPROTO);
+    if (bounce) {
+        tt_bounce_fill(bounce, reply.data, reply.bytes);
+        reply.data = bounce->data;
+    }
     p->accesses.reply = reply;
+    p->accesses.replied_from = (uint32_t)(p->frame.call >> 32);
     return p->accesses.replies = p->accesses.served = true;
 }
 
@@ -63,6 +79,9 @@ static bool take_signal(tt_partner *p)
 
 bool tt_target_take(tt_messages *messages, tt_partner *p, tt_frame_type type)
 {
+    /* What follows a put waits until that is in the device. */
+    if (!tt_comm_is_on_host(messages->comm) && !tt_bounce_take(messages, &p->accesses.at_window))
+        return false;
     bool taken = type == TT_SIGNAL ? take_signal(p)
                  : type == TT_GET  ? take_get(messages, p)
                  : type == TT_GOT  ? take_answer(messages, p)
@@ -74,7 +93,7 @@ bool tt_target_take(tt_messages *messages, tt_partner *p, tt_frame_type type)
 
 bool tt_target_answer(tt_messages *messages, tt_partner *p)
 {
-    if (!p->accesses.replies ||
+    if (!p->accesses.replies || tt_bounce_is_busy(p->accesses.at_window) ||
         !tt_transfer_send(&p->accesses.reply, tt_frame_make(TT_GOT, 0, 0, 0), p->out,
                           messages->links, messages->comm))
         return false;

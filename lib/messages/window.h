@@ -3,6 +3,8 @@
 
 #include "messages/state.h"
 
+enum { TT_MOST_WINDOWS = (1 << 30) - 1 };
+
 /* For the communicator's user. Peers may reach the window from now on. */
 tutti_status tt_window_add(tutti_comm *comm, void *base, size_t bytes, uint32_t *number,
                            tt_error *error);

@@ -1,6 +1,7 @@
 /* What one run of a plan works on. */
 #pragma once
 
+#include "ports/rows.h"
 #include "ports/transport.h"
 #include "schedule/tiling.h"
 
@@ -20,6 +21,10 @@ typedef struct tt_call_extras {
     _Alignas(8) unsigned char factor[8];
     const void *factor_at;        /* NULL, or where in the device's memory it is instead */
     const struct tt_fused *fused; /* NULL, or in `storage` the matmul whose panels are the calls */
+    const struct tt_routed *routed; /* NULL, or there the dispatch or combine that it is part of */
+    /* For a kernel: the buffers are rows that these name, in place of `blocks`. The tiling is that
+     * of the largest block that there can be. */
+    const tt_row_maps *rows;
     tt_block storage[];
 } tt_call_extras;
 

@@ -1,6 +1,7 @@
 /* The device port: memory, and the one operation of a collective that touches elements. */
 #pragma once
 
+#include "base/element.h"
 #include "base/error.h"
 #include "ports/memory.h"
 
@@ -21,6 +22,9 @@ typedef struct tt_fold {
     const float *scales; /* NULL, or for a sum of a narrow-range type a power of two a source */
     const void *factor;  /* NULL, or one element in host memory that multiplies the only source */
 } tt_fold;
+
+/* An operator of the host's for floats: the sum, from +0, of each source times its scale. */
+#define TT_WEIGHTED ((tutti_op)TT_OPS)
 
 /* Names work that a device has not finished. A device's tickets complete in order. */
 typedef uint64_t tt_ticket;
@@ -87,6 +91,10 @@ typedef struct tt_device_ops {
                           tt_error *error);
     bool (*free)(tt_device *device, const void *memory);
     tutti_status (*check)(tt_device *device, const void *address, size_t bytes, tt_error *error);
+    /* It also has this, between its memory and the host's. It blocks and waits for no stream, and
+     * may run beside all else but itself. */
+    tutti_status (*copy)(tt_device *device, void *to, const void *from, size_t bytes,
+                         tt_error *error);
 
     /* Optional. Lets peers read a buffer of its own, or of its user's, where that lies, and sets
      * the handle's `reach`. The second undoes that for one that somebody can reach. */

@@ -55,7 +55,8 @@ typedef struct tt_kernel_call {
 } tt_kernel_call;
 
 /* One direction of a link that the proxy carries. Each block has its own queue in it, and the
- * device joins their messages into the link's in an order that both ends know. */
+ * device joins their messages into the link's in an order that both ends know. Channels from
+ * TT_CHANNELS on end at the proxy, in host memory. */
 typedef struct tt_relay {
     struct tt_relay *_Atomic next;
     tt_link_name name;
@@ -98,7 +99,8 @@ typedef struct tt_kernel_ops {
     tutti_status (*meet)(tt_device *device, const tt_kernel_params *params, int round,
                          const tt_kernel_card *all, tt_kernel_card *mine, tt_error *error);
     tt_kernel_shape (*shape)(const tt_device *device);
-    /* A block's most in one message of a send. It is the same at both ends. */
+    /* A block's most in one message of a send. It is the same at both ends. A peer of -1 is the
+     * proxy. */
     size_t (*send_bytes)(const tt_device *device, int peer);
 
     /* A group's calls become one launch. Each of the three runs for all communicators of the group
@@ -110,6 +112,10 @@ typedef struct tt_kernel_ops {
     tutti_status (*finish)(tt_device *device, tt_error *error);
     /* Gives a stream a launch's turn: it waits for earlier launches, and later ones wait for it. */
     tutti_status (*take_turn)(tt_device *device, void *stream, tt_error *error);
+    /* Puts a job in the stream of the last turn or launch, and says whether a graph captures that.
+     */
+    tutti_status (*route)(tt_device *device, const tt_row_job *job, void *stream, bool *captured,
+                          tt_error *error);
     /* Waits for all that was launched. */
     void (*drain)(tt_device *device);
 
@@ -133,6 +139,8 @@ typedef struct tt_kernel_ops {
     /* The oldest collective still on record that began after the one with this number. */
     bool (*call_after)(tt_device *device, uint32_t number, tt_signature *signature);
     bool (*stalled)(tt_device *device, tt_kernel_stall *stall);
+    /* Whether a job has found a bad choice. Later launches then stall. */
+    bool (*refused)(tt_device *device, tt_bad_choice *bad);
     /* After `drain`: whether a call in one of the user's streams has quit. */
     bool (*has_quit)(tt_device *device);
     void (*order)(tt_device *device, tt_kernel_order order);

@@ -56,6 +56,8 @@ typedef struct tt_schedule {
     tt_collective collective;
     int rank, nranks, root;
     bool in_place;
+    bool
+        sparse; /* an alltoall that is only for calls whose blocks are empty where it has no link */
     uint32_t chunks_per_block; /* the same on all ranks */
     uint32_t widest;           /* the most chunks in any rank's message; the same on all ranks */
     uint32_t scratch_chunks;

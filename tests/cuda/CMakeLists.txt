@@ -4,11 +4,11 @@ endif()
 add_subdirectory(standin)
 
 add_executable(test_cuda main.c calls.c streams.c failures.c holds.c launches.c memory.c
-               network.c probes.c planted.c matmul.c ../matmul/problem.c)
+               network.c probes.c planted.c matmul.c ../matmul/problem.c experts.c windows.c)
 target_compile_definitions(test_cuda PRIVATE TT_READS_YAML=$<BOOL:${YAML_FOUND}>
                            TT_STANDIN_CUBLAS=$<BOOL:${standin_cublas}>
                            TT_SLOW_MACHINES="${PROJECT_SOURCE_DIR}/tests/matmul/slow.yaml")
-target_link_libraries(test_cuda PRIVATE tutti_test_ranks tutti tutti_cuda_driver)
+target_link_libraries(test_cuda PRIVATE tutti_expert_scenarios tutti_device_windows tutti tutti_cuda_driver)
 add_dependencies(test_cuda cuda_standin)
 target_compile_definitions(test_cuda PRIVATE
                            TT_LENDING_SCHEDULE="${CMAKE_CURRENT_SOURCE_DIR}/lending.schedule")
@@ -21,7 +21,7 @@ endif()
 set_target_properties(test_cuda PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 
 set(standin LD_LIBRARY_PATH=${PROJECT_BINARY_DIR}/tests/standin)
-foreach(part calls streams failures holds launches memory network planted matmul)
+foreach(part calls streams failures holds launches memory network planted matmul experts windows)
   add_test(NAME cuda_${part} COMMAND test_cuda ${part})
   set_tests_properties(cuda_${part} PROPERTIES TIMEOUT 600 ENVIRONMENT ${standin})
 endforeach()

@@ -127,8 +127,9 @@ static const char *smallest(void)
 static const scenario first_scenarios[] = {{"smallest", smallest}, {NULL, NULL}};
 
 static const scenario *const lists[] = {
-    first_scenarios,  call_scenarios,   stream_scenarios,  failure_scenarios, hold_scenarios,
-    launch_scenarios, memory_scenarios, network_scenarios, planted_scenarios, matmul_scenarios,
+    first_scenarios,   call_scenarios,   stream_scenarios, failure_scenarios,
+    hold_scenarios,    launch_scenarios, memory_scenarios, network_scenarios,
+    planted_scenarios, matmul_scenarios, expert_scenarios, window_scenarios,
 };
 
 /* All scenarios, or those whose names start with one of `starts`. */

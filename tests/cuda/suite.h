@@ -19,7 +19,7 @@ typedef struct scenario {
 /* Each ends with a NULL name. */
 extern const scenario call_scenarios[], stream_scenarios[], failure_scenarios[], hold_scenarios[],
     launch_scenarios[], memory_scenarios[], network_scenarios[], planted_scenarios[],
-    matmul_scenarios[];
+    matmul_scenarios[], expert_scenarios[], window_scenarios[];
 
 extern int ngpus;
 extern bool on_standin;

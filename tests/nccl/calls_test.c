@@ -269,3 +269,42 @@ Test(calls, a_mistake_is_refused_and_leaves_the_communicator_usable)
 {
     RUN(make_mistakes, .nranks = 2);
 }
+
+static void put_and_signal(tt_rank *self)
+{
+    void *memory;
+    set_device(self);
+    OK(ncclMemAlloc(&memory, 8 * COUNT));
+    ncclComm_t comm = join(self);
+    cudaStream_t stream = make_stream(self);
+    float *source = make_buffer(self, COUNT, (float)self->rank, 2);
+    int peer = !self->rank;
+    for (size_t round = 0; round < 2; round++) {
+        ncclWindow_t window;
+        fill(self, memory, 2 * COUNT, -1, 0);
+        OK(ncclGroupStart());
+        OK(ncclCommWindowRegister(comm, memory, 8 * COUNT, &window, NCCL_WIN_COLL_SYMMETRIC));
+        OK(ncclGroupEnd());
+        GIVES(ncclPutSignal(source, COUNT, ncclFloat, peer, window, 4 * COUNT + 1, 0, 0, 0, comm,
+                            stream),
+              ncclInvalidArgument, "past the end");
+        GIVES(ncclSignal(peer, 1, 0, 0, comm, stream), ncclInvalidArgument, "must be 0");
+        OK(ncclPutSignal(source, COUNT, ncclFloat, peer, window, round * 4 * COUNT, 0, 0, 0, comm,
+                         stream));
+        OK(ncclSignal(peer, 0, 0, 0, comm, stream));
+        OK(ncclWaitSignal(1, &(ncclWaitSignalDesc_t){2, peer, 0, 0}, comm, stream));
+        drain(self, stream);
+        EXPECT(self, (float *)memory + round * COUNT, COUNT, (float)peer, 2);
+        EXPECT(self, (float *)memory + !round * COUNT, COUNT, -1, 0);
+        OK(ncclCommWindowDeregister(comm, window));
+        GIVES(ncclPutSignal(source, 1, ncclFloat, peer, window, 0, 0, 0, 0, comm, stream),
+              ncclInvalidArgument, "is no window");
+    }
+    OK(ncclCommDestroy(comm));
+    OK(ncclMemFree(memory));
+}
+
+Test(calls, one_sided)
+{
+    RUN(put_and_signal, .nranks = 2);
+}

@@ -11,6 +11,16 @@
 ncclResult_t ncclCommGetUniqueId(ncclComm_t comm, ncclUniqueId *id);
 ncclResult_t ncclCommGrow(ncclComm_t comm, int nranks, const ncclUniqueId *id, int rank,
                           ncclComm_t *child, ncclConfig_t *config);
+typedef struct {
+    int opCnt, peer, sigIdx, ctx;
+} ncclWaitSignalDesc_t;
+ncclResult_t ncclPutSignal(const void *send, size_t count, ncclDataType_t type, int peer,
+                           ncclWindow_t window, size_t offset, int index, int context,
+                           unsigned flags, ncclComm_t comm, cudaStream_t stream);
+ncclResult_t ncclSignal(int peer, int index, int context, unsigned flags, ncclComm_t comm,
+                        cudaStream_t stream);
+ncclResult_t ncclWaitSignal(int count, ncclWaitSignalDesc_t *signals, ncclComm_t comm,
+                            cudaStream_t stream);
 #endif
 
 bool on_gpu(void);

@@ -1,5 +1,6 @@
 /* What threads do to the library, for ThreadSanitizer to watch. */
 #include "cores/sockets.h"
+#include "experts/scenarios.h"
 #include "families/scenarios.h"
 #include "messages/scenarios.h"
 #include "streams/scenarios.h"
@@ -219,6 +220,8 @@ int main(int argc, char **argv)
             continue;
         TT_MESSAGE_SCENARIOS(RUN_AND_COUNT)
         TT_WINDOW_SCENARIOS(RUN_AND_COUNT)
+        RUN_AND_COUNT(a_graph_is_replayed_with_other_choices)
+        RUN_AND_COUNT(saved_routings_outlive_later_dispatches)
         TT_FAMILY_SCENARIOS(RUN_AND_COUNT)
     }
     return failures > 0;

@@ -154,3 +154,17 @@ Test(algorithms, a_send_needs_its_receive)
     job_proves(pair(TT_RECV, TT_SEND));
     job_fails(pair(TT_SEND, TT_SEND), "rank 0 runs send, which does not match");
 }
+
+Test(algorithms, the_hops_of_a_dispatch_are_proved)
+{
+    for (housing h = 0; h < HOUSINGS; h++) {
+        for (int nranks = 1; nranks <= 24; nranks++) {
+            call c = {TT_ALLTOALL, nranks, .housing = h};
+            job_proves(job_of(&tt_to_relays, c));
+            job_proves(job_of(&tt_from_relays, c));
+        }
+    }
+    job dense = job_of(&tt_from_relays, (call){TT_ALLTOALL, 8, .housing = EVEN});
+    dense.ranks[0].sparse = false;
+    job_fails(dense, "rank 0's output[4] is never written");
+}

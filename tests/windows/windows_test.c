@@ -1,5 +1,6 @@
 #include "faults/prompt.h"
 #include "faults/survivors.h"
+#include "windows/devices.h"
 #include "windows/pane.h"
 #include "windows/scenarios.h"
 
@@ -59,7 +60,7 @@ static void misuse(tt_rank *self)
     TT_FAILS(tutti_window_destroy(w), TUTTI_ERR_ARGUMENT, "was destroyed");
     tt_meet(self);
     if (self->rank == 0)
-        TT_FAILS(tutti_graph_launch(graph, NULL), TUTTI_ERR_USAGE, "whose window was destroyed");
+        TT_FAILS(tutti_graph_launch(graph, NULL), TUTTI_ERR_USAGE, "in its graph, was destroyed");
     TT_OK(tutti_graph_destroy(graph));
     TT_CHECK(tutti_window_destroy(pane.window) != TUTTI_OK);
     TT_CHECK(pane.data[0] == TT_UNTOUCHED);
@@ -217,17 +218,45 @@ Test(windows, an_idle_window_takes_no_core_even_after_a_peer_has_left)
         TT_RUN(stay_idle, .nranks = 3, .transport = transport);
 }
 
-static void use_a_device(tt_rank *self)
-{
-    tutti_window *window;
-    TT_FAILS(tutti_window_create(self->comm, NULL, 0, &window), TUTTI_ERR_UNSUPPORTED,
-             "the device of rank 1 is not the host");
-    TT_FAILS(tutti_signal(1, self->comm, NULL), TUTTI_ERR_UNSUPPORTED, "host");
-}
-
-Test(windows, other_devices_are_refused_by_all_ranks)
+Test(windows, work_on_opencl)
 {
     if (!tt_device_is_here("opencl"))
         cr_skip_test("there is no OpenCL device");
-    TT_RUN(use_a_device, .nranks = 2, .device = "host,opencl");
+    TT_EACH_TRANSPORT (transport)
+        TT_RUN(tt_access_windows_in_streams, .nranks = 3, .transport = transport,
+               .device = "opencl,opencl,host");
+    TT_RUN(tt_wait_for_a_silent_rank, .nranks = 2, .device = "opencl");
+}
+
+/* The target stops listening with its last window, and must start again for the next. */
+static void detach(tt_rank *self)
+{
+    static int memory[4];
+    tutti_window *window;
+    TT_OK(tutti_mem_register(self->comm, memory, sizeof memory));
+    for (int round = 1; round <= 2; round++) {
+        TT_OK(tutti_window_create(self->comm, memory, sizeof memory, &window));
+        if (self->rank == 0) {
+            int back;
+            TT_OK(tutti_put(&round, 1, TUTTI_INT32, 1, window, 0, self->comm, NULL));
+            TT_OK(tutti_get(&back, 1, TUTTI_INT32, 1, window, 0, self->comm, NULL));
+            TT_CHECK(back == round);
+        }
+        tt_meet(self);
+        TT_FAILS(tutti_mem_deregister(self->comm, memory), TUTTI_ERR_USAGE, "a window lies in");
+        if (self->rank == 1)
+            TT_OK(tutti_window_detach(window));
+    }
+    tt_meet(self);
+    if (self->rank == 0) {
+        tutti_put(&self->nranks, 1, TUTTI_INT32, 1, window, 4, self->comm, NULL);
+        TT_CHECK(tutti_get(NULL, 0, TUTTI_INT32, 1, window, 0, self->comm, NULL) != TUTTI_OK);
+    }
+    tt_meet(self);
+    TT_CHECK(memory[1] == 0);
+}
+
+Test(windows, one_rank_detaches_a_registered_buffer)
+{
+    TT_RUN(detach, .nranks = 2, .timeout = 2);
 }

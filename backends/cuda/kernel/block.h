@@ -48,11 +48,18 @@ TT_INLINE tt_cuda_block *tt_blocks_of(const tt_cuda_call *call, const tt_cuda_pr
     return (tt_cuda_block *)((char *)program + call->program_bytes);
 }
 
+TT_INLINE tt_row_maps *tt_maps_of(const tt_cuda_call *call, const tt_cuda_program *program)
+{
+    return (tt_row_maps *)(tt_blocks_of(call, program) + 2 * (size_t)program->nranks);
+}
+
 /* The workers use one set while the controller fills the other. */
 TT_INLINE tt_cuda_place *tt_places_of(const tt_cuda_call *call, const tt_cuda_program *program,
                                       uint32_t set)
 {
     size_t nblocks = call->blocks ? 2 * program->nranks : 0;
+    if (call->flags & TT_CALL_ROUTED)
+        nblocks += sizeof(tt_row_maps) / sizeof(tt_cuda_block);
     return (tt_cuda_place *)(tt_blocks_of(call, program) + nblocks) +
            (size_t)set * program->noperands;
 }

@@ -32,6 +32,26 @@ TT_INLINE void tt_call_make(tt_cuda_shared *shared, uint32_t c)
         shared->progress[c] = progress;
 }
 
+/* By the controller, for a launch's one exchange of rows. Turns its spans of rows into bytes, which
+ * also says how many tiles it really has. */
+TT_INLINE void tt_size_rows(tt_cuda_shared *shared)
+{
+    tt_cuda_call *call = shared->calls;
+    const tt_cuda_program *program = tt_program_of(shared, call);
+    tt_cuda_block *blocks = tt_blocks_of(call, program);
+    uint64_t largest = 1;
+    TT_EACH_IN_WARP (i, 2 * program->nranks) {
+        blocks[i].offset *= tt_maps_of(call, program)->pitch;
+        blocks[i].bytes *= tt_maps_of(call, program)->pitch;
+    }
+    tt_warp_barrier();
+    TT_EACH (i, 0, tt_thread() == 0 ? 2 * program->nranks : 0, 1)
+        largest = blocks[i].bytes > largest ? blocks[i].bytes : largest;
+    if (tt_thread() == 0)
+        call->tiles = (uint32_t)((largest + call->slice_bytes - 1) / call->slice_bytes);
+    tt_warp_barrier();
+}
+
 /* It may be the result of the call before. */
 TT_INLINE void tt_fetch_factor(tt_cuda_call *call)
 {

@@ -13,7 +13,8 @@ TT_INLINE void tt_fetch_packets(void *to, tt_address from, uint32_t bytes, uint3
 }
 
 /* By all threads. Of several calls, each warp fetches some. */
-TT_INLINE void tt_fetch_calls(const tt_cuda_arguments *arguments, char *workspace)
+TT_INLINE void tt_fetch_calls(tt_cuda_kind kind, const tt_cuda_arguments *arguments,
+                              char *workspace)
 {
     const tt_cuda_launch *launch = &arguments->launch;
     const tt_cuda_call *calls = arguments->calls;
@@ -28,8 +29,13 @@ TT_INLINE void tt_fetch_calls(const tt_cuda_arguments *arguments, char *workspac
         if (!calls[c].blocks)
             continue;
         uint32_t nranks = tt_load_word(TT_FIELD(calls[c].program, tt_cuda_program, nranks));
-        tt_fetch_packets(program + calls[c].program_bytes, launch->elsewhere + calls[c].blocks,
-                         2 * nranks * sizeof(tt_cuda_block), first, crew);
+        uint32_t bytes = 2 * nranks * sizeof(tt_cuda_block);
+        tt_address table = launch->elsewhere + calls[c].blocks;
+        bool routed = kind == TT_FOR_ANY && calls[c].flags & TT_CALL_ROUTED;
+        tt_fetch_packets(program + calls[c].program_bytes, routed ? calls[c].factor : table, bytes,
+                         first, crew);
+        tt_fetch_packets(program + calls[c].program_bytes + bytes, table,
+                         routed ? sizeof(tt_row_maps) : 0, first, crew);
     }
 }
 
@@ -58,7 +64,7 @@ TT_INLINE void tt_begin(tt_cuda_kind kind, const tt_cuda_arguments *arguments,
         shared->calls_left = launch->ncalls;
         shared->njobs[0] = shared->rests = shared->quits = 0;
     }
-    tt_fetch_calls(arguments, workspace);
+    tt_fetch_calls(kind, arguments, workspace);
     tt_barrier();
 }
 
@@ -117,6 +123,8 @@ TT_INLINE void tt_rest(tt_cuda_shared *shared)
 TT_INLINE void tt_run_turns(tt_cuda_kind kind, tt_cuda_shared *shared)
 {
     tt_cuda_clock clock = {0, 0};
+    if (kind == TT_FOR_ANY && tt_controls() && shared->calls->flags & TT_CALL_ROUTED)
+        tt_size_rows(shared);
     bool busy = false, goes_on = !tt_controls() || tt_set_up(shared, &clock);
     uint32_t turn = 0;
     do {
@@ -125,8 +133,12 @@ TT_INLINE void tt_run_turns(tt_cuda_kind kind, tt_cuda_shared *shared)
         } else {
             const tt_cuda_job *jobs = &shared->jobs[(size_t)(turn % 2) * shared->launch.nlanes];
             uint32_t dealt = 0;
-            TT_EACH (j, 0, shared->njobs[turn % 2], 1)
-                tt_fold_job(kind, shared, &jobs[j], &dealt);
+            TT_EACH (j, 0, shared->njobs[turn % 2], 1) {
+                if (kind == TT_FOR_ANY && jobs[j].call->flags & TT_CALL_ROUTED)
+                    tt_move_rows(shared, &jobs[j], &dealt);
+                else
+                    tt_fold_job(kind, shared, &jobs[j], &dealt);
+            }
             tt_rest(shared);
         }
         turn++;

@@ -3,6 +3,8 @@
 
 #include "cuda/kernel/copy.h"
 #include "cuda/kernel/fold.h"
+#include "cuda/kernel/routing.h"
+#include "cuda/kernel/rows.h"
 
 #include "cuda/kernel/interpreter.h"
 
@@ -22,4 +24,11 @@ extern "C" __global__ void __launch_bounds__(TT_BLOCK)
     tutti_copy(const __grid_constant__ tt_cuda_copy copy)
 {
     tt_copy_rows(&copy);
+}
+
+extern "C" __global__ void __launch_bounds__(TT_BLOCK)
+    tutti_route(const __grid_constant__ tt_cuda_routing routing)
+{
+    __shared__ tt_cuda_tally tally;
+    tt_route(&routing, &tally);
 }

@@ -2,6 +2,8 @@
  * proxy share. Global memory is named by integers, so that neither side can dereference it. */
 #pragma once
 
+#include "ports/rows.h"
+
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -103,6 +105,7 @@ typedef struct tt_cuda_news {
     uint64_t has_quit;     /* a launch in one of the user's streams has */
     uint64_t begun, ended; /* launches, in graphs or not */
     uint64_t finished;     /* the number of the last launch that was not in a graph */
+    uint64_t refusal[3];   /* of a choice: the number of experts, or 0; the token; and its expert */
     /* Recent collectives by number: count, call, and a check that these two belong together. */
     uint64_t journal[TT_CUDA_JOURNAL][3];
     tt_cuda_stall stalls[TT_CUDA_MAX_STRIPES];
@@ -168,7 +171,9 @@ enum {
     TT_CALL_MULTIPLIED = 1 << 1,
     TT_CALL_FACTOR_AT = 1 << 2, /* `factor` is an address */
     TT_CALL_FOLLOWED = 1 << 3,  /* another has it as its `after` */
-    TT_CALL_BLOCKS = 1 << 4 /* on the first: the caller waits for the launch, which holds nothing */
+    TT_CALL_BLOCKS =
+        1 << 4,             /* on the first: the caller waits for the launch, which holds nothing */
+    TT_CALL_ROUTED = 1 << 5 /* its table is the spans at `factor`, and a tt_row_maps follows that */
 };
 
 typedef struct tt_cuda_block {
@@ -213,3 +218,9 @@ typedef struct tt_cuda_copy {
     uint64_t to_pitch, from_pitch, rows, row_bytes;
     uint64_t unit; /* 16, 4 or 1, which divides every address and size */
 } tt_cuda_copy;
+
+/* The argument of the kernel that routes. */
+typedef struct tt_cuda_routing {
+    tt_row_job job;
+    tt_address spoilt, refusal; /* of the state, and of the news */
+} tt_cuda_routing;

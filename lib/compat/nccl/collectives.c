@@ -183,3 +183,76 @@ TT_NCCL(ncclRedOpDestroy, ncclRedOp_t op, ncclComm_t comm)
 {
     return tt_nccl_conclude(destroy_operator(op, comm));
 }
+
+/* ---- One-sided calls ---- */
+
+static ncclResult_t check_signal(int index, int context, unsigned flags)
+{
+    if (index == 0 && context == 0 && flags == 0)
+        return ncclSuccess;
+    return tt_nccl_fail(ncclInvalidArgument, "sigIdx, ctx and flags must be 0, not %d, %d and %u",
+                        index, context, flags);
+}
+
+static ncclResult_t put(const void *send, size_t count, ncclDataType_t type, int peer,
+                        ncclWindow_t handle, size_t offset, ncclComm_t comm, cudaStream_t stream)
+{
+    tutti_window *window;
+    call c;
+    TT_NCCL_TRY(tt_nccl_comm_check(comm));
+    TT_NCCL_TRY(tt_nccl_find_window(comm, handle, &window));
+    TT_NCCL_TRY(begin_copy(&c, count, type, comm, stream));
+    return leave(comm, tutti_put(send, c.count, c.dtype, peer, window, offset, c.comm, c.stream));
+}
+
+static ncclResult_t signal_peer(int peer, ncclComm_t comm, cudaStream_t stream)
+{
+    call c;
+    TT_NCCL_TRY(begin_copy(&c, 0, ncclUint8, comm, stream));
+    return leave(comm, tutti_signal(peer, c.comm, c.stream));
+}
+
+TT_NCCL_EXPORT(ncclResult_t, ncclPutSignal, const void *send, size_t count, ncclDataType_t type,
+               int peer, ncclWindow_t window, size_t offset, int index, int context, unsigned flags,
+               ncclComm_t comm, cudaStream_t stream)
+{
+    tt_nccl_group_start();
+    ncclResult_t result = check_signal(index, context, flags);
+    if (result == ncclSuccess)
+        result = put(send, count, type, peer, window, offset, comm, stream);
+    if (result == ncclSuccess)
+        result = signal_peer(peer, comm, stream);
+    return tt_nccl_report(tt_nccl_end_own_group(result));
+}
+
+TT_NCCL_EXPORT(ncclResult_t, ncclSignal, int peer, int index, int context, unsigned flags,
+               ncclComm_t comm, cudaStream_t stream)
+{
+    ncclResult_t result = check_signal(index, context, flags);
+    return tt_nccl_conclude(result == ncclSuccess ? signal_peer(peer, comm, stream) : result);
+}
+
+static ncclResult_t wait_for(int count, const ncclWaitSignalDesc_t *signals, ncclComm_t comm,
+                             cudaStream_t stream)
+{
+    if (count < 1)
+        return tt_nccl_fail(ncclInvalidArgument, "nDesc is %d, but must be at least 1", count);
+    TT_NCCL_NEED(signals);
+    for (const ncclWaitSignalDesc_t *s = signals; s < signals + count; s++) {
+        call c;
+        TT_NCCL_TRY(check_signal(s->sigIdx, s->ctx, 0));
+        if (s->opCnt < 1)
+            return tt_nccl_fail(ncclInvalidArgument, "opCnt is %d, but must be at least 1",
+                                s->opCnt);
+        TT_NCCL_TRY(begin_copy(&c, (size_t)s->opCnt, ncclUint8, comm, stream));
+        TT_NCCL_TRY(leave(comm, tutti_wait_signal(s->peer, c.count, c.comm, c.stream)));
+    }
+    return ncclSuccess;
+}
+
+TT_NCCL_EXPORT(ncclResult_t, ncclWaitSignal, int count, ncclWaitSignalDesc_t *signals,
+               ncclComm_t comm, cudaStream_t stream)
+{
+    tt_nccl_group_start();
+    return tt_nccl_report(tt_nccl_end_own_group(wait_for(count, signals, comm, stream)));
+}

@@ -11,6 +11,12 @@
 #include <stdint.h>
 #include <tutti.h>
 
+#ifndef TUTTI_NCCL_H /* the tests also compile this with the nccl.h of release 2.28 */
+typedef struct {
+    int opCnt, peer, sigIdx, ctx;
+} ncclWaitSignalDesc_t;
+#endif
+
 /* Begins the definition of a call, and gives it its second name. */
 #define TT_NCCL_ALIAS(name) extern __typeof__(name) p##name __attribute__((alias(#name)))
 #define TT_NCCL(name, ...)                                                                         \
@@ -127,6 +133,7 @@ typedef struct tt_nccl_task {
     int color, key;
     int nranks;             /* of a grow */
     bool has_id;            /* likewise */
+    void *registration;     /* that is to become a window */
     int *members, nmembers; /* the task owns the array */
     struct tt_nccl_task *next;
 } tt_nccl_task;
@@ -155,4 +162,5 @@ ncclResult_t tt_nccl_conclude(ncclResult_t result);
 
 /* Completes deregistrations that found Tutti in use. The caller has the communicator's lock. */
 void tt_nccl_drop_stale_registrations(ncclComm_t comm);
+ncclResult_t tt_nccl_find_window(ncclComm_t comm, ncclWindow_t handle, tutti_window **window);
 void tt_nccl_free_registrations(ncclComm_t comm);

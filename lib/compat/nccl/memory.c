@@ -8,6 +8,7 @@ typedef struct tt_nccl_registration {
     void *address;
     size_t bytes;
     bool is_in_tutti, is_stale;
+    tutti_window *window; /* or NULL */
     struct tt_nccl_registration *next;
 } registration;
 
@@ -38,7 +39,7 @@ static bool overlaps_one_in_tutti(ncclComm_t comm, const registration *added)
     return false;
 }
 
-/* On the host Tutti would move the pages, which no other thread may touch meanwhile. */
+/* On the host it would gain nothing. */
 static ncclResult_t offer(ncclComm_t comm, registration *added)
 {
     if (comm->device.is_host || !comm->tutti || overlaps_one_in_tutti(comm, added) ||
@@ -76,7 +77,9 @@ static void drop_stale(ncclComm_t comm, bool may_call_tutti)
 {
     bool some_stay = false;
     for (registration **link = &comm->registrations, *r; (r = *link);) {
-        if (r->is_stale &&
+        if (r->is_stale && may_call_tutti && tutti_window_detach(r->window) == TUTTI_OK)
+            r->window = NULL;
+        if (r->is_stale && !r->window &&
             (!r->is_in_tutti ||
              (may_call_tutti && tutti_mem_deregister(comm->tutti, r->address) == TUTTI_OK))) {
             *link = r->next;
@@ -96,6 +99,15 @@ void tt_nccl_drop_stale_registrations(ncclComm_t comm)
     pthread_mutex_unlock(&comm->registry_lock);
 }
 
+/* Under the registry's lock. NULL if it is not registered. */
+static registration *find(ncclComm_t comm, const void *handle)
+{
+    registration *found = comm->registrations;
+    while (found && (found != handle || found->is_stale))
+        found = found->next;
+    return found;
+}
+
 /* It never waits for a call, since a watchdog deregisters before it aborts one that hangs. */
 static ncclResult_t withdraw(ncclComm_t comm, const void *handle)
 {
@@ -103,9 +115,7 @@ static ncclResult_t withdraw(ncclComm_t comm, const void *handle)
     if (!handle)
         return ncclSuccess;
     pthread_mutex_lock(&comm->registry_lock);
-    registration *found = comm->registrations;
-    while (found && (found != handle || found->is_stale))
-        found = found->next;
+    registration *found = find(comm, handle);
     bool is_known = found != NULL;
     if (is_known) {
         found->is_stale = true;
@@ -136,16 +146,66 @@ TT_NCCL(ncclCommDeregister, ncclComm_t comm, void *handle)
     return tt_nccl_conclude(withdraw(comm, handle));
 }
 
-/* Only ncclDevCommCreate would make more of a window than a registration. */
+static ncclResult_t make_window(ncclComm_t comm, const tt_nccl_task *task)
+{
+    registration *r = task->registration;
+    tutti_window *window;
+    pthread_mutex_lock(&comm->registry_lock);
+    drop_stale(comm, true);
+    registration wanted = find(comm, r) ? *r : (registration){0};
+    tutti_status status = TUTTI_OK;
+    if (wanted.bytes > 0 && !overlaps_one_in_tutti(comm, r))
+        r->is_in_tutti =
+            (status = tutti_mem_register(comm->tutti, r->address, r->bytes)) == TUTTI_OK;
+    pthread_mutex_unlock(&comm->registry_lock);
+    TT_NCCL_TRY(tt_nccl_translate(status));
+    TT_NCCL_TRY(
+        tt_nccl_translate(tutti_window_create(comm->tutti, wanted.address, wanted.bytes, &window)));
+    pthread_mutex_lock(&comm->registry_lock);
+    if (find(comm, r))
+        r->window = window;
+    else
+        tutti_window_detach(window);
+    pthread_mutex_unlock(&comm->registry_lock);
+    return ncclSuccess;
+}
+
+static ncclResult_t add_window(ncclComm_t comm, void *buffer, size_t bytes, ncclWindow_t *window)
+{
+    TT_NCCL_NEED(window);
+    *window = NULL;
+    TT_NCCL_TRY(tt_nccl_comm_check(comm));
+    if (bytes > 0)
+        TT_NCCL_NEED(buffer);
+    registration *added = malloc(sizeof *added);
+    if (!added)
+        return tt_nccl_fail_memory();
+    pthread_mutex_lock(&comm->registry_lock);
+    *added = (registration){buffer, bytes, .next = comm->registrations};
+    *window = (ncclWindow_t)(comm->registrations = added);
+    pthread_mutex_unlock(&comm->registry_lock);
+    return tt_nccl_submit(comm, (tt_nccl_task){make_window, .registration = added});
+}
+
+ncclResult_t tt_nccl_find_window(ncclComm_t comm, ncclWindow_t handle, tutti_window **window)
+{
+    pthread_mutex_lock(&comm->registry_lock);
+    const registration *found = find(comm, handle);
+    *window = found ? found->window : NULL;
+    pthread_mutex_unlock(&comm->registry_lock);
+    if (*window)
+        return ncclSuccess;
+    return tt_nccl_fail(ncclInvalidArgument,
+                        "%p is no window of this communicator, or its registration is not over",
+                        (void *)handle);
+}
+
+/* The flags only promise or ask for what makes no difference here. */
 TT_NCCL(ncclCommWindowRegister, ncclComm_t comm, void *buffer, size_t bytes, ncclWindow_t *window,
         int flags)
 {
     (void)flags;
-    void *handle = NULL;
-    ncclResult_t result = add(comm, buffer, bytes, window ? &handle : NULL);
-    if (window)
-        *window = handle;
-    return tt_nccl_conclude(result);
+    return tt_nccl_conclude(add_window(comm, buffer, bytes, window));
 }
 
 TT_NCCL(ncclCommWindowDeregister, ncclComm_t comm, ncclWindow_t window)

@@ -55,9 +55,6 @@ TT_NCCL(ncclCommMemStats, ncclComm_t comm, ncclCommMemStat_t which, uint64_t *va
 /* clang-format off */
 LACK(ncclCommQueryProperties)
 LACK(ncclSetEncryption)
-LACK(ncclPutSignal)
-LACK(ncclSignal)
-LACK(ncclWaitSignal)
 LACK(ncclWinGetUserPtr)
 LACK(ncclDevCommCreate)
 LACK(ncclDevCommDestroy)

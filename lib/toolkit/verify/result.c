@@ -194,6 +194,16 @@ static tutti_status blame(const machine *m, const tt_schedule *s, uint32_t chunk
     return error->status;
 }
 
+static bool hears_from(const tt_schedule *s, uint32_t rank)
+{
+    bool hears = rank == (uint32_t)s->rank;
+    for (const tt_step *step = s->steps; step < s->steps + s->nsteps; step++)
+        for (uint32_t o = step->first_operand; o < tt_first_destination(step); o++)
+            hears |= s->operands[o].space == TT_LINK &&
+                     s->links[s->operands[o].index].peer == (int32_t)rank;
+    return hears;
+}
+
 static tutti_status check_outputs(machine *m, tt_verdict *verdict)
 {
     tt_proof *proof = m->proof;
@@ -206,6 +216,8 @@ static tutti_status check_outputs(machine *m, tt_verdict *verdict)
     for (const tt_schedule *s = proof->schedules; s < proof->schedules + proof->nranks; s++) {
         for (uint32_t chunk = 0; chunk < s->output.chunks; chunk++) {
             goal g = find_goal(m, s, chunk);
+            if (g.value == TT_NONE && s->sparse && !hears_from(s, g.input_rank))
+                continue;
             if (g.value == TT_NONE)
                 return tt_reject(proof, "rank %d's output[%u] is never written", s->rank, chunk);
             if (g.input_rank != TT_NONE) {

@@ -2,11 +2,11 @@
 # Sanitizers cannot follow its fibers, and it checks the kernel's accesses itself.
 set(kernel_folder ${PROJECT_SOURCE_DIR}/backends/cuda/kernel)
 add_compile_options(-fno-sanitize=all -O2 -fno-strict-aliasing)
-include_directories(${PROJECT_SOURCE_DIR}/backends ${PROJECT_SOURCE_DIR}/lib/include
-                    ${CMAKE_CURRENT_BINARY_DIR})
+include_directories(${PROJECT_SOURCE_DIR}/backends ${PROJECT_SOURCE_DIR}/lib
+                    ${PROJECT_SOURCE_DIR}/lib/include ${CMAKE_CURRENT_BINARY_DIR})
 include_directories(SYSTEM ${TUTTI_CUDA_INCLUDE})
 
-add_library(cuda_standin SHARED driver.c memory.c streams.c gpu.c fold.c copy.c)
+add_library(cuda_standin SHARED driver.c memory.c streams.c gpu.c fold.c copy.c routing.c)
 target_link_libraries(cuda_standin PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 add_library(nvml_standin SHARED nvml.c)
 add_dependencies(cuda_standin nvml_standin)

@@ -1,4 +1,4 @@
-/* As the last kernel of kernel.cu. */
+/* As tutti_copy of kernel.cu. */
 #include "gpu.h"
 #include "kernels.h"
 

@@ -265,7 +265,7 @@ CUresult cuStreamCreateWithPriority(CUstream *phStream, unsigned flags, int prio
     return cuStreamCreate(phStream, flags);
 }
 
-enum { KERNELS = TT_CUDA_KINDS + 1 };
+enum { KERNELS = TT_CUDA_KINDS + 2 };
 
 /* Its kernels, and then their functions in each GPU's context. */
 struct CUlib_st {
@@ -292,7 +292,8 @@ CUresult cuLibraryLoadData(CUlibrary *library, const void *code, CUjit_option *j
     EACH_KERNEL(CHOOSE)
     if (!kernels->run)
         die("there is no kernel %s", name);
-    kernels[KERNELS - 1] = copy_kernel;
+    kernels[copy_kernel.number] = copy_kernel;
+    kernels[routing_kernel.number] = routing_kernel;
     return CUDA_SUCCESS;
 }
 
@@ -307,7 +308,8 @@ CUresult cuLibraryUnload(CUlibrary library)
 
 CUresult cuLibraryGetKernel(CUkernel *pKernel, CUlibrary library, const char *name)
 {
-    static const char *const names[] = {"tutti_small", "tutti_sum", "tutti_any", "tutti_copy"};
+    static const char *const names[] = {"tutti_small", "tutti_sum", "tutti_any", "tutti_copy",
+                                        "tutti_route"};
     for (size_t k = 0; k < KERNELS; k++) {
         *pKernel = (CUkernel)&library->functions[0][k];
         if (strcmp(name, names[k]) == 0)

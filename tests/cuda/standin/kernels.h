@@ -8,4 +8,4 @@
 #define DECLARE(name) extern const struct CUfunc_st name##_kernels[TT_CUDA_KINDS];
 EACH_KERNEL(DECLARE)
 
-extern const struct CUfunc_st copy_kernel;
+extern const struct CUfunc_st copy_kernel, routing_kernel;

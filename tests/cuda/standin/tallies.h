@@ -5,7 +5,7 @@
 
 typedef struct standin_tallies {
     uint64_t commands;         /* calls that put work in a stream or wait for some */
-    uint64_t launches[4];      /* of tutti_small, _sum, _any and _copy */
+    uint64_t launches[5];      /* of tutti_small, _sum, _any, _copy and _route */
     uint64_t blocks;           /* of the latest launch of the first three */
     uint64_t fences;           /* of the system's scope */
     uint64_t stored;           /* bytes of data that kernels wrote, flagged ones aside */

@@ -2,6 +2,7 @@
  * that were compiled against NVIDIA's own run as they are. docs/nccl.md has the differences. */
 #ifndef NCCL_H_
 #define NCCL_H_
+#define TUTTI_NCCL_H
 
 #include <limits.h>
 #include <stddef.h>
@@ -190,6 +191,19 @@ NCCL_CALL(ncclScatter, const void *send, void *recv, size_t count, ncclDataType_
 NCCL_CALL(ncclSend, const void *send, size_t count, ncclDataType_t type, int peer, ncclComm_t comm,
           cudaStream_t stream);
 NCCL_CALL(ncclRecv, void *recv, size_t count, ncclDataType_t type, int peer, ncclComm_t comm,
+          cudaStream_t stream);
+
+/* One-sided calls, of release 2.29. `index`, `context` and `flags` must be 0. */
+typedef struct {
+    int opCnt, peer, sigIdx, ctx;
+} ncclWaitSignalDesc_t;
+
+NCCL_CALL(ncclPutSignal, const void *send, size_t count, ncclDataType_t type, int peer,
+          ncclWindow_t window, size_t offset, int index, int context, unsigned flags,
+          ncclComm_t comm, cudaStream_t stream);
+NCCL_CALL(ncclSignal, int peer, int index, int context, unsigned flags, ncclComm_t comm,
+          cudaStream_t stream);
+NCCL_CALL(ncclWaitSignal, int count, ncclWaitSignalDesc_t *signals, ncclComm_t comm,
           cudaStream_t stream);
 
 /* These return ncclInvalidUsage, and ncclGetLastError says that Tutti lacks them. */

@@ -18,6 +18,7 @@ from ._errors import (
     UnsupportedError,
     UsageError,
 )
+from ._experts import Experts, Routing
 from ._messages import ANY_PEER, MessageInfo, Request
 from ._ordering import Stream, group
 from ._windows import Window
@@ -32,11 +33,13 @@ __all__ = [
     "DType",
     "DeviceError",
     "Error",
+    "Experts",
     "MessageInfo",
     "MismatchError",
     "Op",
     "PeerError",
     "Request",
+    "Routing",
     "Stream",
     "SystemError",
     "TimeoutError",

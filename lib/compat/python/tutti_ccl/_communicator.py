@@ -11,8 +11,8 @@ from types import TracebackType
 from . import _library as c
 from ._buffers import bounded
 from ._errors import ArgumentError
+from ._experts import Mixtures
 from ._ordering import refuse_in_group
-from ._windows import Windows
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,7 +56,7 @@ def _checked(id: bytes) -> bytes:
     return id
 
 
-class Communicator(Windows):
+class Communicator(Mixtures):
     """One rank of `size`. One thread at a time makes its collectives. A `with` block closes it."""
 
     def __init__(self, id: bytes, size: int, rank: int, config: Config | None = None) -> None:

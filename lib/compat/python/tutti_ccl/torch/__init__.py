@@ -9,11 +9,12 @@ import torch.distributed as dist
 
 from .._errors import BY_STATUS
 from . import _build, _futures, _tools
+from ._experts import Dispatched, Experts, Routing
 
 if _build.VERSION < (2, 8):
     raise ImportError(f"tutti_ccl.torch needs PyTorch 2.8 or later, not {torch.__version__}")
 
-__all__: list[str] = []
+__all__ = ["Dispatched", "Experts", "Routing"]
 
 _EXCEPTIONS = {
     status: type(kind.__name__, (kind, dist.DistBackendError), {"__module__": __name__})
@@ -47,4 +48,5 @@ def _register() -> None:
     dist.Backend.register_backend("tutti", _create, extended_api=True, devices=["cpu", "cuda"])
 
 
+Experts._load = _native
 _register()

@@ -223,6 +223,12 @@ public:
                                   wait_all_ranks);
     }
 
+    /* For what PyTorch has no name for. */
+    void run_now(const char *title, Calls &&calls)
+    {
+        start(title, OpType::ALLTOALL, std::move(calls), true, kNoTimeout);
+    }
+
     /* ---- Between two ranks ---- */
 
     Handle send(Tensors &tensors, int peer, int tag) override

@@ -1,5 +1,5 @@
 /* The one file that is compiled, since PyTorch's headers take most of the time. */
-#include "backend.h"
+#include "experts.h"
 
 #include <pybind11/chrono.h>
 
@@ -85,6 +85,15 @@ void define_backend(py::module_ &module)
     module.def("leave_all", Group::leave_all, py::call_guard<py::gil_scoped_release>());
 }
 
+void define_experts(py::module_ &module)
+{
+    const py::class_<Routing, std::shared_ptr<Routing>> routing(module, "Routing");
+    py::class_<Experts, std::shared_ptr<Experts>>(module, "Experts")
+        .def(py::init<size_t, size_t, size_t, size_t>())
+        .def("dispatch", &Experts::dispatch, py::call_guard<py::gil_scoped_release>())
+        .def("combine", &Experts::combine, py::call_guard<py::gil_scoped_release>());
+}
+
 void define_futures(py::module_ &module)
 {
     py::class_<Lineage>(module, "Lineage").def("next_callback", &Lineage::next_callback);
@@ -103,6 +112,7 @@ PYBIND11_MODULE(_tutti_backend, module)
 {
     using namespace tutti;
     define_backend(module);
+    define_experts(module);
     define_futures(module);
     module.def("set_exceptions",
                [](py::dict classes) { exception_classes = classes.release().ptr(); });
