@@ -22,6 +22,9 @@ TT_INLINE unsigned long_step_vectors(tutti_dtype dtype)
     return TT_MIN(4, MAX_STEP_PARTS / parts_of(dtype));
 }
 
+/* Rows are short and scattered, and the hardware does not find so many streams in time. */
+enum { WEIGHTED_LOOKAHEAD = 1024 };
+
 /* An average never reaches a device, so its number is free to mean a copy. */
 #define COPY TUTTI_AVG
 
@@ -98,6 +101,8 @@ TT_INLINE void read_step(const fold_job *job, size_t source, bool first, size_t 
     EACH_VECTOR(job, i) {
         const char *address = from + i * TT_VECTOR_BYTES;
         tt_word some;
+        if (job->op == TT_WEIGHTED && i * TT_VECTOR_BYTES % TT_CACHE_LINE == 0)
+            __builtin_prefetch(address + WEIGHTED_LOOKAHEAD);
         if (job->edge) {
             some = tt_load_some(address, bytes);
             address = (const char *)&some;

@@ -145,8 +145,12 @@ static tutti_status plan(tt_operation *operation, const tt_experts *e, tt_routed
     TT_TRY(tt_operation_plan_as(operation, &key, 0, error));
     /* Even routing gives each pair this much. */
     size_t rows = tt_divide_up(tt_choices_a_rank(&e->layout), (size_t)comm->nranks);
-    r->chunk_limit =
-        tt_spread_over_blocks(comm, operation->plan->chunk_limit, rows * pitch_of(e, &r->given));
+    size_t pitch = pitch_of(e, &r->given), whole = pitch;
+    size_t limit = tt_spread_over_blocks(comm, operation->plan->chunk_limit, rows * pitch);
+    /* A row that two messages share cannot be weighed from where it arrives. */
+    while (whole % TT_CACHE_LINE != 0)
+        whole += pitch;
+    r->chunk_limit = whole <= limit ? limit - limit % whole : limit;
     return TUTTI_OK;
 }
 

@@ -1,6 +1,6 @@
 # run.py builds the benchmark's programs, all with the same flags. This keeps them compiling.
 add_library(bench_sources OBJECT loop.c data.c distance.c adapter_bare.c adapter_tutti.c growth.c
-                                 windows.c)
+                                 windows.c experts.c)
 target_include_directories(bench_sources PRIVATE ${PROJECT_SOURCE_DIR}/lib/include)
 pkg_check_modules(BENCH_MPI QUIET IMPORTED_TARGET mpi-c)
 if(BENCH_MPI_FOUND)

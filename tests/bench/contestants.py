@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import argparse
 import os
 import shutil
 import subprocess
@@ -107,29 +108,36 @@ def tutti_flags(build: Path) -> list[str]:
     return [f"-I{include}", f"-L{build}/lib", "-ltutti", f"-Wl,-rpath,{build}/lib"]
 
 
-def build_program(name: str, opencl: bool, build: Path, home: Path) -> Program:
+def compile_program(name: str, path: Path, home: Path, arguments: list[str]) -> Program:
     """Every program gets the same compiler and flags, whatever its MPI was built with. `home` is
     the build folder of a Tutti, or where the peers are."""
     cc = os.environ.get("CC", "cc")
-    path = build / "bench" / (f"{name}-opencl" if opencl else name)
     path.parent.mkdir(exist_ok=True)
-    compiler, launcher, adapter, flags = cc, "", name, []
+    compiler, launcher, flags = cc, "", []
     if name in ("tutti", "baseline"):
-        launcher, adapter, flags = str(home / "bin/tutti"), "tutti", tutti_flags(home)
+        launcher, flags = str(home / "bin/tutti"), tutti_flags(home)
     elif name != "bare":
         prefix = mpi_prefix(name, home)
         suffix = ".openmpi" if name == "debian" else ""  # plain mpicc may be another MPI's
         compiler, launcher = (f"{prefix}/bin/{tool}{suffix}" for tool in ("mpicc", "mpirun"))
-        adapter, flags = "mpi", [] if name == "debian" else [f"-Wl,-rpath,{prefix}/lib"]
+        flags = ["-DWITH_MPI"] + ([] if name == "debian" else [f"-Wl,-rpath,{prefix}/lib"])
+    env = {**os.environ, "OMPI_CC": cc, "MPICH_CC": cc}
+    output_of([compiler, *CFLAGS, *arguments, "-o", str(path), *flags], env)
+    words = output_of([launcher, "--version"]).split() if launcher else []
+    return Program(str(path), launcher, next((word for word in words if word[0].isdigit()), ""))
+
+
+def build_program(name: str, opencl: bool, build: Path, home: Path) -> Program:
+    adapter = {"tutti": "tutti", "baseline": "tutti", "bare": "bare"}.get(name, "mpi")
+    arguments = [str(HERE / source) for source in LOOP]
     if opencl:
         backends = HERE.parents[1] / "backends"
         adapter += "_opencl"
-        flags += [f"-I{backends}", str(backends / "opencl/driver.c"), str(HERE / "opencl.c")]
-    sources = [str(HERE / source) for source in LOOP] + [str(HERE / f"adapter_{adapter}.c")]
-    env = {**os.environ, "OMPI_CC": cc, "MPICH_CC": cc}
-    output_of([compiler, *CFLAGS, *sources, "-o", str(path), *flags], env)
-    words = output_of([launcher, "--version"]).split() if launcher else []
-    return Program(str(path), launcher, next((word for word in words if word[0].isdigit()), ""))
+        arguments += [f"-I{backends}", str(backends / "opencl/driver.c"), str(HERE / "opencl.c")]
+    arguments.append(str(HERE / f"adapter_{adapter}.c"))
+    return compile_program(
+        name, build / "bench" / (f"{name}-opencl" if opencl else name), home, arguments
+    )
 
 
 def open_mpi_options(contestant: Contestant, workload: Workload, version: str) -> list[str]:
@@ -154,10 +162,10 @@ def memcpy_settings() -> list[str]:
     return ["GLIBC_TUNABLES=glibc.cpu.x86_rep_movsb_threshold=0x7fffffff"] if amd else []
 
 
-def loop_command(
+def start_command(
     contestant: Contestant, program: Program, workload: Workload, cpus: list[int]
 ) -> list[str]:
-    """The command line of loop.c, less its time and sizes, behind the contestant's launcher."""
+    """The program behind the contestant's launcher."""
     ranks = ["-n", str(workload.ranks)]
     settings = ["UCX_TLS=sm,self", *memcpy_settings()]
     if contestant.program == "bare":
@@ -175,15 +183,39 @@ def loop_command(
         launcher = [program.launcher, *ranks, *options]
     # Many ranks must stay on the two cores, but an MPI launcher may widen its affinity.
     taskset = ["taskset", "-c", ",".join(map(str, cpus))]
+    return ["env", *settings, *launcher, *(taskset if workload.ranks > 2 else []), program.path]
+
+
+def loop_command(
+    contestant: Contestant, program: Program, workload: Workload, cpus: list[int]
+) -> list[str]:
+    """The command line of loop.c, less its time and sizes."""
     return [
-        "env",
-        *settings,
-        *launcher,
-        *(taskset if workload.ranks > 2 else []),
-        program.path,
+        *start_command(contestant, program, workload, cpus),
         "copy" if contestant.name == "memcpy" else workload.collective,
         workload.dtype,
         workload.op,
         "shared" if contestant.shared else "private",
         workload.input,
     ]
+
+
+def add_folders(parser: argparse.ArgumentParser) -> None:
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    add = parser.add_argument
+    add("--build", type=Path, required=True, help="Tutti's build folder")
+    add("--peers", type=Path, default=cache / "tutti/peers", help="where peers are installed")
+
+
+def lone_commands(
+    source: str, build: Path, peers: Path, ranks: int, cpus: list[int]
+) -> dict[str, list[str]]:
+    """For a benchmark of one file, which has both Tutti's calls and MPI's. Tutti comes last."""
+    commands = {}
+    for name in ("ompi-debian", "ompi-conda", "ompi-ucc", "mpich", "tutti"):
+        contestant = CONTESTANTS[name]
+        path = build.resolve() / "bench" / f"{Path(source).stem}-{contestant.program}"
+        home = (peers if contestant.is_peer else build).resolve()
+        program = compile_program(contestant.program, path, home, [str(HERE / source)])
+        commands[name] = start_command(contestant, program, Workload(ranks=ranks), cpus)
+    return commands

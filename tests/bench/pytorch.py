@@ -9,6 +9,7 @@ import statistics
 import subprocess
 import sys
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 
 from contestants import HERE
@@ -39,21 +40,41 @@ def parse_arguments() -> argparse.Namespace:
     return args
 
 
-def run_job(args: argparse.Namespace, python: str, ranks: int) -> list[dict]:
-    """The ranks are not bound to cores, as under torchrun."""
-    command = [] if args.no_namespace else namespace_prefix()
-    command += [str(args.build / "bin/tutti"), "run", "-n", str(ranks), "--no-bind"]
-    command += [python, str(HERE / "pytorch_rank.py")]
-    plan = {"sizes": args.sizes if args.only != "step" else [], "rounds": args.rounds}
-    plan["step"] = args.only != "all_reduce"
-    settings = {"PYTHONPATH": str(args.build.resolve() / "python"), "OMP_NUM_THREADS": "1"}
+def find_torch() -> str:
+    """A Python that has PyTorch."""
+    found = subprocess.run([HERE.parent / "python/find-torch"], stdout=subprocess.PIPE, text=True)
+    if found.returncode:
+        sys.exit(found.returncode)
+    return found.stdout.strip()
+
+
+def run_ranks(
+    build: Path, ranks: int, script: list[str], argument: Callable[[str], str], prefix: list[str]
+) -> list[str]:
+    """Gives the lines of JSON. The ranks are not bound to cores, as under torchrun."""
+    command = [*prefix, str(build / "bin/tutti"), "run", "-n", str(ranks), "--no-bind"]
+    command += [script[0], str(HERE / script[1])]
+    settings = {"PYTHONPATH": str(build.resolve() / "python"), "OMP_NUM_THREADS": "1"}
     settings |= {"GLOO_SOCKET_IFNAME": "lo", "TUTTI_SOCKET_IFNAME": "=lo"}
     with tempfile.TemporaryDirectory() as scratch:
-        command.append(json.dumps(plan | {"store": f"file://{scratch}/store"}))
+        command.append(argument(f"file://{scratch}/store"))
         done = subprocess.run(command, env=os.environ | settings, capture_output=True, text=True)
     if done.returncode:
         sys.exit(f"The job of {ranks} ranks failed:\n{done.stderr}")
-    return [json.loads(line) for line in done.stdout.splitlines() if line.startswith("{")]
+    return [line for line in done.stdout.splitlines() if line.startswith("{")]
+
+
+def run_job(args: argparse.Namespace, python: str, ranks: int) -> list[dict]:
+    plan = {"sizes": args.sizes if args.only != "step" else [], "rounds": args.rounds}
+    plan["step"] = args.only != "all_reduce"
+    lines = run_ranks(
+        args.build,
+        ranks,
+        [python, "pytorch_rank.py"],
+        lambda store: json.dumps(plan | {"store": store}),
+        [] if args.no_namespace else namespace_prefix(),
+    )
+    return [json.loads(line) for line in lines]
 
 
 def row(result: dict) -> list[str]:
@@ -84,13 +105,11 @@ def overhead(args: argparse.Namespace, result: dict) -> str:
 
 def main() -> None:
     args = parse_arguments()
-    found = subprocess.run([HERE.parent / "python/find-torch"], stdout=subprocess.PIPE, text=True)
-    if found.returncode:
-        sys.exit(found.returncode)
+    python = find_torch()
     confine_to_two_cores()
     print(METHOD)
     for ranks in args.ranks:
-        version, *results = run_job(args, found.stdout.strip(), ranks)
+        version, *results = run_job(args, python, ranks)
         header = [f"{ranks} ranks, PyTorch {version['torch']}", "Gloo", "Tutti", "Ratio", "Target"]
         print(f"\n{table(header, [row(result) for result in results], 1)}", flush=True)
         for result in results:

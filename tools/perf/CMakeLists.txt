@@ -2,8 +2,8 @@ if(NOT TARGET tutti)
   return()
 endif()
 
-add_library(tutti_perf STATIC collectives.c measure.c options.c output.c pattern.c processes.c
-                              sweep.c)
+add_library(tutti_perf STATIC collectives.c measure.c member.c options.c output.c pattern.c
+                              processes.c sweep.c)
 target_link_libraries(tutti_perf PUBLIC tutti_adapters tutti tutti_tools Threads::Threads m)
 
 # One program for each entry of collectives.c.
@@ -18,7 +18,10 @@ foreach(name all_reduce all_gather reduce_scatter broadcast reduce alltoall allt
 endforeach()
 
 add_executable(matmul_allreduce_perf matmul.c matmul_measure.c)
-target_include_directories(matmul_allreduce_perf PRIVATE ${PROJECT_SOURCE_DIR}/backends)
-target_link_libraries(matmul_allreduce_perf PRIVATE tutti_perf)
-add_dependencies(perf_programs matmul_allreduce_perf)
-install(TARGETS matmul_allreduce_perf)
+add_executable(experts_perf experts.c)
+foreach(program matmul_allreduce_perf experts_perf)
+  target_include_directories(${program} PRIVATE ${PROJECT_SOURCE_DIR}/backends)
+  target_link_libraries(${program} PRIVATE tutti_perf)
+  add_dependencies(perf_programs ${program})
+  install(TARGETS ${program})
+endforeach()

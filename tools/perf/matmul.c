@@ -106,34 +106,6 @@ static bool parse(options *o, int argc, char **argv)
     return optind == argc || tt_complain("unexpected argument '%s' (try --help)", argv[optind]);
 }
 
-static tt_matmul_rank join(const options *o)
-{
-    tt_matmul_rank rank = {.processes = tt_processes_join(o->timeout)};
-    tutti_id id = tt_processes_new_id(&rank.processes);
-    tutti_config config = TUTTI_CONFIG_INIT;
-    config.device = o->device;
-    config.timeout = o->timeout;
-    const tt_adapter *adapter = tt_adapter_find(o->device);
-    tt_require_none(adapter->open(&rank.session, &config, rank.processes.local_index));
-    tt_require(
-        tutti_comm_init(&rank.comm, &id, rank.processes.count, rank.processes.index, &config));
-    tt_require(tutti_comm_init_all(&rank.alone, 1, &(const tutti_config *){&config}));
-    if (adapter != &tt_host_adapter)
-        tt_require_none(adapter->create_stream(rank.session, &rank.stream));
-    return rank;
-}
-
-static void leave(tt_matmul_rank *rank)
-{
-    const tt_adapter *adapter = rank->session->adapter;
-    if (rank->stream)
-        adapter->destroy_stream(rank->session, rank->stream);
-    tt_require(tutti_comm_destroy(rank->alone));
-    tt_require(tutti_comm_destroy(rank->comm));
-    adapter->close(rank->session);
-    tt_processes_leave(&rank->processes);
-}
-
 /* Each addition may round, in the accumulator along k and in the type from rank to rank. */
 static double tolerance(const options *o, size_t k, int nranks)
 {
@@ -179,10 +151,10 @@ static void report(json_t *rows, const tt_perf_matmul *w, const tt_matmul_result
 
 static bool run_all(const options *o, const tt_matmul_rank *rank)
 {
-    bool speaks = rank->processes.index == 0, right = true;
+    bool speaks = rank->member.processes.index == 0, right = true;
     json_t *rows = speaks && o->json ? json_array() : NULL;
     if (speaks && !o->json)
-        print_header(o, rank->processes.all, rank->processes.count);
+        print_header(o, rank->member.processes.all, rank->member.processes.count);
     for (size_t i = 0; i < o->nshapes; i++) {
         tt_perf_matmul what = {o->shapes[i][0],
                                o->shapes[i][1],
@@ -196,13 +168,13 @@ static bool run_all(const options *o, const tt_matmul_rank *rank)
         if (!speaks)
             continue;
         report(rows, &what, &result);
-        if (result.error > tolerance(o, what.k, rank->processes.count))
+        if (result.error > tolerance(o, what.k, rank->member.processes.count))
             right = tt_complain("the error of %g is more than rounding explains", result.error);
     }
     if (!rows)
         return tt_flush_stdout() && right;
     return tt_print_json(json_pack("{ss ss si so}", "collective", collectives[o->collective],
-                                   "type", types[o->type], "ranks", rank->processes.count,
+                                   "type", types[o->type], "ranks", rank->member.processes.count,
                                    "results", rows)) &&
            right;
 }
@@ -215,8 +187,10 @@ int main(int argc, char **argv)
         return TT_EXIT_USAGE;
     if (o.help)
         return fputs(help, stdout) >= 0 && tt_flush_stdout() ? EXIT_SUCCESS : EXIT_FAILURE;
-    tt_matmul_rank rank = join(&o);
+    tt_matmul_rank rank = {tt_member_join(o.device, o.timeout), NULL};
+    tt_require(tutti_comm_init_all(&rank.alone, 1, &(const tutti_config *){&rank.member.config}));
     bool right = run_all(&o, &rank);
-    leave(&rank);
+    tt_require(tutti_comm_destroy(rank.alone));
+    tt_member_leave(&rank.member);
     return right ? EXIT_SUCCESS : EXIT_FAILURE;
 }

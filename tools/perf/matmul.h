@@ -1,8 +1,7 @@
 /* matmul_allreduce_perf: a fused call against the same library's matmul and a plain collective. */
 #pragma once
 
-#include "adapters/adapter.h"
-#include "perf/processes.h"
+#include "perf/member.h"
 
 #include <stdint.h>
 
@@ -21,11 +20,8 @@ typedef struct tt_perf_matmul {
 } tt_perf_matmul;
 
 typedef struct tt_matmul_rank {
-    tt_processes processes;
-    tt_session *session;
-    tutti_comm *comm;
+    tt_member member;
     tutti_comm *alone; /* of one rank, on which a fused call is only the library's matmul */
-    void *stream;
 } tt_matmul_rank;
 
 enum { TT_MATMUL_ALONE, TT_COLLECTIVE_ALONE, TT_UNFUSED, TT_FUSED_CALL, TT_WAYS };

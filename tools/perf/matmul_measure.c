@@ -47,7 +47,7 @@ static double value_of(tutti_dtype dtype, tt_value code)
 static void *allocate(const bench *b, size_t count)
 {
     void *memory;
-    tt_session *session = b->rank->session;
+    tt_session *session = b->rank->member.session;
     tt_require_none(session->adapter->allocate(session, (count + !count) * b->width, &memory));
     return memory;
 }
@@ -57,10 +57,10 @@ static void *make_input(const bench *b, bool of_b, size_t count)
     void *memory = allocate(b, count);
     char *copy = tt_require_memory(count + 1, b->width);
     for (size_t i = 0; i < count; i++) {
-        tt_value code = code_of(b->what->dtype, (size_t)b->rank->processes.index, of_b, i);
+        tt_value code = code_of(b->what->dtype, (size_t)b->rank->member.processes.index, of_b, i);
         memcpy(copy + i * b->width, &code, b->width);
     }
-    tt_session *session = b->rank->session;
+    tt_session *session = b->rank->member.session;
     if (count > 0)
         tt_require_none(session->adapter->upload(session, memory, copy, count * b->width));
     free(copy);
@@ -82,7 +82,7 @@ static double exact_product(const bench *b, size_t of_a, size_t of_b, size_t row
 
 static double exact_element(const bench *b, size_t row, size_t column)
 {
-    size_t own = (size_t)b->rank->processes.index, m = b->what->m;
+    size_t own = (size_t)b->rank->member.processes.index, m = b->what->m;
     if (b->what->fusion == TT_GATHER_MATMUL)
         return exact_product(b, row / m, own, row % m, column);
     double sum = 0;
@@ -97,7 +97,7 @@ static double measure_error(const bench *b)
 {
     size_t count = b->c_rows * b->what->n;
     char *copy = tt_require_memory(count, b->width);
-    tt_session *session = b->rank->session;
+    tt_session *session = b->rank->member.session;
     tt_require_none(session->adapter->download(session, copy, b->c, count * b->width));
     double worst = 0;
     for (size_t s = 0; s < SAMPLES; s++) {
@@ -127,7 +127,7 @@ static void multiply(const bench *b, const void *a, size_t m, void *c)
                                      (int)(tb ? w->k : w->n), 0, c, (int)w->n)
     if (!b->gemm)
         tt_require(tutti_matmul_allreduce(a, b->b, NULL, c, m, w->n, w->k, w->dtype, w->flags,
-                                          b->rank->alone, b->rank->stream));
+                                          b->rank->alone, b->rank->member.stream));
     else if (w->dtype == TUTTI_FLOAT32)
         GEMM(float);
     else
@@ -150,8 +150,8 @@ static void run_matmul(const bench *b)
 static tutti_status run_collective(const bench *b)
 {
     const tt_perf_matmul *w = b->what;
-    tutti_comm *comm = b->rank->comm;
-    void *stream = b->rank->stream;
+    tutti_comm *comm = b->rank->member.comm;
+    void *stream = b->rank->member.stream;
     if (w->fusion == TT_GATHER_MATMUL)
         return tutti_allgather(b->a, b->between, w->m * w->k, w->dtype, comm, stream);
     if (w->fusion == TT_MATMUL_SCATTER)
@@ -168,7 +168,7 @@ static void run(const bench *b, int way)
     bool gathers = w->fusion == TT_GATHER_MATMUL;
     if (way == TT_FUSED_CALL)
         tt_require(calls[w->fusion](b->a, b->b, NULL, b->c, w->m, w->n, w->k, w->dtype, w->flags,
-                                    b->rank->comm, b->rank->stream));
+                                    b->rank->member.comm, b->rank->member.stream));
     if (way == TT_MATMUL_ALONE || (way == TT_UNFUSED && !gathers))
         run_matmul(b);
     if (way == TT_COLLECTIVE_ALONE || way == TT_UNFUSED)
@@ -177,22 +177,15 @@ static void run(const bench *b, int way)
         run_matmul(b);
 }
 
-static double largest_of_all(const bench *b, double value)
-{
-    tutti_comm *comm = b->rank->processes.comm;
-    if (comm)
-        tt_require(tutti_allreduce(&value, &value, 1, TUTTI_FLOAT64, TUTTI_MAX, comm, NULL));
-    return value;
-}
-
 static double time_way(const bench *b, int way, int repeats)
 {
-    largest_of_all(b, 0);
+    tt_processes_largest(&b->rank->member.processes, 0);
     double start = tt_perf_now();
     for (int i = 0; i < repeats; i++)
         run(b, way);
-    tt_require_none(tt_session_finish(b->rank->session, b->rank->comm, b->rank->stream));
-    return largest_of_all(b, (tt_perf_now() - start) / repeats);
+    tt_require_none(
+        tt_session_finish(b->rank->member.session, b->rank->member.comm, b->rank->member.stream));
+    return tt_processes_largest(&b->rank->member.processes, (tt_perf_now() - start) / repeats);
 }
 
 /* The process's proportional set, which counts memory that ranks share once. 0 if unknown. */
@@ -206,18 +199,6 @@ static double resident_bytes(void)
     if (file)
         fclose(file);
     return bytes;
-}
-
-static int ascending(const void *a, const void *b)
-{
-    double x = *(const double *)a, y = *(const double *)b;
-    return (x > y) - (x < y);
-}
-
-static double median(double *values, size_t count)
-{
-    qsort(values, count, sizeof *values, ascending);
-    return (values[count / 2] + values[(count - 1) / 2]) / 2;
 }
 
 /* The ways take turns, and the two that are compared swap places, so that drift favours neither. */
@@ -238,22 +219,23 @@ static void time_all(const bench *b, tt_matmul_result *result)
             times[TT_UNFUSED * count + i] / times[TT_FUSED_CALL * count + i];
     }
     for (size_t way = 0; way < TT_WAYS; way++)
-        result->seconds[way] = median(times + way * count, count);
-    result->speedup = median(times + TT_WAYS * count, count);
+        result->seconds[way] = tt_perf_median(times + way * count, count);
+    result->speedup = tt_perf_median(times + TT_WAYS * count, count);
     free(times);
 }
 
 static void *find_gemm(const bench *b)
 {
-    void *library = b->rank->session->adapter == &tt_host_adapter && b->width > 2 && b->what->k > 0
-                        ? dlopen("libopenblas.so.0", RTLD_NOW)
-                        : NULL;
+    void *library =
+        b->rank->member.session->adapter == &tt_host_adapter && b->width > 2 && b->what->k > 0
+            ? dlopen("libopenblas.so.0", RTLD_NOW)
+            : NULL;
     return library ? dlsym(library, b->width == 4 ? "cblas_sgemm" : "cblas_dgemm") : NULL;
 }
 
 tt_matmul_result tt_matmul_measure(const tt_matmul_rank *rank, const tt_perf_matmul *w)
 {
-    bench b = {rank, w, (size_t)rank->processes.count, .width = tt_element_bytes(w->dtype)};
+    bench b = {rank, w, (size_t)rank->member.processes.count, .width = tt_element_bytes(w->dtype)};
     size_t all_rows = w->m * b.nranks;
     b.a_rows = w->fusion == TT_MATMUL_SCATTER ? all_rows : w->m;
     b.c_rows = w->fusion == TT_GATHER_MATMUL ? all_rows : w->m;
@@ -268,15 +250,16 @@ tt_matmul_result tt_matmul_measure(const tt_matmul_rank *rank, const tt_perf_mat
     tt_matmul_result result;
     /* The unfused calls touch all the memory that they need. Their result is then wiped. */
     time_way(&b, TT_UNFUSED, 1);
-    tt_session *session = rank->session;
+    tt_session *session = rank->member.session;
     void *zeros = memset(tt_require_memory(b.c_rows * w->n, b.width), 0, b.c_rows * w->n * b.width);
     tt_require_none(session->adapter->upload(session, b.c, zeros, b.c_rows * w->n * b.width));
     free(zeros);
-    largest_of_all(&b, 0);
+    tt_processes_largest(&rank->member.processes, 0);
     double before = resident_bytes();
     time_way(&b, TT_FUSED_CALL, 1);
-    result.extra_bytes = largest_of_all(&b, fmax(resident_bytes() - before, 0));
-    result.error = largest_of_all(&b, measure_error(&b));
+    result.extra_bytes =
+        tt_processes_largest(&rank->member.processes, fmax(resident_bytes() - before, 0));
+    result.error = tt_processes_largest(&rank->member.processes, measure_error(&b));
     time_all(&b, &result);
     void *buffers[] = {b.a, b.b, b.c, b.between};
     for (size_t i = 0; i < sizeof buffers / sizeof *buffers; i++)

@@ -119,3 +119,11 @@ void tt_processes_gather(const tt_processes *self, void *data, size_t bytes)
         tt_require(tutti_recv(place, bytes, TUTTI_UINT8, peer, self->comm, NULL));
     }
 }
+
+double tt_processes_largest(const tt_processes *processes, double value)
+{
+    if (processes->comm)
+        tt_require(
+            tutti_allreduce(&value, &value, 1, TUTTI_FLOAT64, TUTTI_MAX, processes->comm, NULL));
+    return value;
+}

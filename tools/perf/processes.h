@@ -29,5 +29,7 @@ void tt_processes_leave(tt_processes *processes);
 
 /* Process 0 makes it, and all get it. */
 tutti_id tt_processes_new_id(const tt_processes *processes);
+/* For the programs of member.h, by a collective that is not the one under test. */
+double tt_processes_largest(const tt_processes *processes, double value);
 /* Each process has its own `bytes` at `data`. Process 0 gets the others' after its own. */
 void tt_processes_gather(const tt_processes *processes, void *data, size_t bytes);

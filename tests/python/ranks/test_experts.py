@@ -87,3 +87,17 @@ def test_float8_takes_its_scales_along(rank, gloo):
     with pytest.raises(tutti_ccl.ArgumentError, match="is not tutti"):
         Experts(4, 1, 8, 2, gloo).dispatch(tokens, choices)
     dist.barrier()
+
+
+@pytest.mark.parametrize("mode", [torch.no_grad, torch.inference_mode])
+def test_rows_past_the_counts_are_zeros_and_live_rows_stay(rank, mode):
+    experts, own = Experts(4, 1, 2, 3), torch.full((3, 1), rank)
+    with mode():
+        kept = experts.dispatch(torch.full((3, 2), 7.0), own).rows[0, :3]
+        for count in (3, 1, 2, 0):
+            rows = experts.dispatch(torch.ones(count, 2), own[:count]).rows
+            assert rows.sum() == 2 * count
+            if count == 2:
+                rows += 1
+            del rows
+    assert kept.sum() == 42

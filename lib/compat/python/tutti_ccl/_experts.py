@@ -55,7 +55,7 @@ class Experts:
         count, rest = divmod(tokens.count, self.hidden)
         if rest:
             raise ArgumentError(
-                f"{tokens.role} has {tokens.count} elements, which is not whole rows of {self.hidden}"
+                f"tokens has {tokens.count} elements, which is not whole rows of {self.hidden}"
             )
         return count
 
@@ -106,7 +106,7 @@ class Experts:
         dtype: DType | None = None,
         stream: Stream | None = None,
     ) -> None:
-        """Undoes the last dispatch: out[t] is the sum of token t's rows times its float32 weights."""
+        """Undoes the last dispatch: out[t] sums token t's rows times its float32 weights."""
         r, o = Elements("rows", rows, dtype, False), Elements("out", out, dtype, True)
         r.expect(self._rows * self.hidden, o.dtype)
         ntokens = c_size_t()

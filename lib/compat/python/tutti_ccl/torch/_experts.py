@@ -1,5 +1,6 @@
 """Dispatch and combine on tensors, with gradients."""
 
+import ctypes
 import math
 import mmap
 from collections.abc import Callable
@@ -36,9 +37,36 @@ def _zeros(shape: tuple[int, ...], like: Tensor) -> Tensor:
         return like.new_zeros(shape)
     memory = mmap.mmap(-1, math.prod(shape) * like.itemsize, mmap.MAP_PRIVATE)
     memory.madvise(mmap.MADV_NOHUGEPAGE)
-    return like.new_empty(0).set_(
-        torch.frombuffer(memory, dtype=torch.uint8).untyped_storage(), 0, shape
-    )
+    storage = torch.frombuffer(memory, dtype=torch.uint8).untyped_storage()
+    with torch.inference_mode(False):  # such a tensor would count no changes
+        return torch.empty(0, dtype=like.dtype).set_(storage, 0, shape)
+
+
+def _users(tensor: Tensor) -> int:
+    return torch._C._storage_Use_Count(tensor.untyped_storage()._cdata)
+
+
+class _Rows:
+    """Zeros on the CPU that are used again, since a fresh page costs ten times its copy."""
+
+    def __init__(self, shape: tuple[int, ...], like: Tensor) -> None:
+        self.tensor, self.counts = _zeros(shape, like), [0] * shape[0]
+        self.version, self.users = self.tensor._version, _users(self.tensor)
+
+    def is_free(self) -> bool:
+        return _users(self.tensor) == self.users
+
+    def is_intact(self) -> bool:
+        return self.tensor._version == self.version
+
+    def clear_past(self, counts: list[int]) -> None:
+        row_bytes = self.tensor.stride(1) * self.tensor.itemsize
+        start, step = self.tensor.data_ptr(), self.tensor.size(1) * row_bytes
+        for expert, (count, before) in enumerate(zip(counts, self.counts, strict=True)):
+            if count < before:
+                place = start + expert * step + count * row_bytes
+                ctypes.memset(place, 0, (before - count) * row_bytes)
+        self.counts = counts
 
 
 def _expect(role: str, tensor: Tensor, *shape: int) -> None:
@@ -53,6 +81,15 @@ class _Exchange:
         nexperts, _, hidden, max_tokens = figures
         self.native, self.group, self.made = native, group, native.Experts(*figures)
         self.shape = nexperts // group.size(), group.size() * max_tokens, hidden
+        self.kept: list[_Rows] = []
+
+    def take_rows(self, like: Tensor) -> _Rows:
+        """It stays out of the list until a dispatch has said what it holds."""
+        self.kept = [rows for rows in self.kept if rows.is_intact()]
+        for i, rows in enumerate(self.kept):
+            if rows.tensor.dtype == like.dtype and rows.is_free():
+                return self.kept.pop(i)
+        return _Rows(self.shape, like)
 
     def backend(self, device: torch.device) -> Any:
         backend = self.group._get_backend(device)
@@ -71,11 +108,21 @@ class _Exchange:
         given = (
             tokens.new_empty((len(tokens), 0), dtype=torch.float32) if scales is None else scales
         )
-        rows = _zeros(self.shape, tokens) if out is None else out
+        reused = self.take_rows(tokens) if out is None and tokens.is_cpu else None
+        rows = (
+            reused.tensor.detach()
+            if reused
+            else tokens.new_zeros(self.shape)
+            if out is None
+            else out
+        )
         taken = _zeros((*self.shape[:2], given.size(1)), given)
         counts = tokens.new_empty(self.shape[0], dtype=torch.int32)
         backend = self.backend(tokens.device)
         saved = self.made.dispatch(backend, tokens, choices, given, rows, taken, counts)
+        if reused:
+            reused.clear_past(counts.tolist())
+            self.kept.append(reused)
         return Dispatched(rows, counts, Routing(choices, saved), None if scales is None else taken)
 
     def combine(self, rows: Tensor, weights: Tensor | None, routing: Routing) -> Tensor:
@@ -112,13 +159,14 @@ class _Combine(torch.autograd.Function):
     @staticmethod
     @once_differentiable
     def backward(ctx: Any, gradient: Tensor) -> Any:
-        """Each row learns its weight and which choice it was, and returns that weight's gradient."""
+        """Each row learns which choice it was and its weight, and returns the weight's gradient."""
         experts, choices, (rows, weights) = ctx.experts, ctx.choices, ctx.saved_tensors
         wide = torch.promote_types(gradient.dtype, torch.float32)
         spread = experts._rows.dispatch(gradient, choices)
         told = experts._notes.dispatch(torch.cat([weights, choices], 1).to(wide), choices)
         used = int(spread.counts.max()) if gradient.is_cpu else None  # a GPU is not waited for
-        notes, incoming = told.rows[:, :used], spread.rows[:, :used]
+        # Zeros stay zeros, so these changes need not count.
+        notes, incoming = told.rows.data[:, :used], spread.rows.data[:, :used]
         own = torch.arange(len(notes), device=notes.device) + experts._first
         is_chosen = notes[..., experts.top_k :] == own[:, None, None]
         factors = torch.where(is_chosen, notes[..., : experts.top_k], 0).sum(2, keepdim=True)
@@ -171,8 +219,8 @@ class Experts:
         """Sends each token to the experts in its row of `choices`, where -1 picks none.
 
         Local expert e gets counts[e] rows, by source rank and then by token. A token's row of
-        float32 `scales` goes with it, without a gradient. `out` takes the place of new rows where no
-        gradient is needed, and what lies past the counts then stays as it was.
+        float32 `scales` goes with it, without a gradient. `out` takes the place of new rows where
+        no gradient is needed, and what lies past the counts then stays as it was.
         """
         ntokens = len(tokens)
         _expect("tokens", tokens, ntokens, self.shape[2])
