@@ -14,7 +14,7 @@ EXPERTS, TOP, HIDDEN, TOKENS, ROUNDS = 256, 8, 7168, 128, 15
 
 
 class OverGloo:
-    """As Megatron's dispatcher: counts, a row for each choice, and a sort by expert on each side."""
+    """As in Megatron: counts, a row for each choice, and a sort by expert on each side."""
 
     def __init__(self):
         self.group, self.size = dist.new_group(backend="gloo"), dist.get_world_size()
