@@ -19,7 +19,9 @@ tutti_status tt_topology_copy(tt_topology *copy, const tt_topology *topology, tt
     *copy = (tt_topology){.vertices = DUPLICATE(topology->vertices),
                           .edges = DUPLICATE(topology->edges),
                           .ranks = DUPLICATE(topology->ranks),
-                          .nnodes = topology->nnodes};
+                          .nnodes = topology->nnodes,
+                          .routing = topology->routing,
+                          .seed = topology->seed};
     bool allocated = copy->vertices.items && copy->edges.items && copy->ranks.items;
     return allocated ? TUTTI_OK : tt_fail_memory(error);
 }

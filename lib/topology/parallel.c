@@ -1,5 +1,7 @@
 #include "topology/parallel.h"
 
+#include "topology/spines.h"
+
 #include <string.h>
 
 /* A switch in a node that joins devices and nothing else. */
@@ -39,18 +41,6 @@ static bool are_parallel(const tt_topology *t, uint32_t a, uint32_t b)
            covers(t, b, a);
 }
 
-static void move_links(tt_topology *t, uint32_t from, uint32_t to)
-{
-    tt_edge *edges = t->edges.items;
-    tt_vertex *vertices = t->vertices.items;
-    for (uint32_t e; (e = vertices[from].first_edge) != TT_NO_EDGE;) {
-        vertices[from].first_edge = edges[e].next;
-        edges[e].from = edges[e ^ 1].to = to;
-        edges[e].next = vertices[to].first_edge;
-        vertices[to].first_edge = e;
-    }
-}
-
 /* A node's vertices lie together. */
 static void join_switches(tt_topology *t)
 {
@@ -60,7 +50,7 @@ static void join_switches(tt_topology *t)
             continue;
         for (uint32_t b = a + 1; b < t->vertices.count && vertices[b].node == vertices[a].node; b++)
             if (is_hub(t, b) && are_parallel(t, a, b))
-                move_links(t, b, a);
+                tt_topology_move_links(t, b, a);
     }
 }
 
@@ -86,7 +76,8 @@ static void join_links(tt_topology *t, double *health, uint32_t *latest)
     for (uint32_t v = 0; v < t->vertices.count; v++) {
         TT_EACH_EDGE (e, t, v) {
             uint32_t to = edges[e].to;
-            if (to < v || vertices[v].node < 0 || vertices[to].node != vertices[v].node)
+            bool spreads = vertices[v].node >= 0 || t->routing == TT_ADAPTIVE;
+            if (to < v || !spreads || vertices[to].node != vertices[v].node)
                 continue;
             if (latest[to] != TT_NO_EDGE && edges[latest[to]].from == v)
                 add_link(edges, health, latest[to], e);
@@ -98,6 +89,8 @@ static void join_links(tt_topology *t, double *health, uint32_t *latest)
 
 tutti_status tt_topology_join_parallel(tt_topology *topology, double *health, tt_error *error)
 {
+    if (topology->routing == TT_ADAPTIVE)
+        TT_TRY(tt_topology_join_spines(topology, error));
     uint32_t *latest = malloc(topology->vertices.count * sizeof *latest);
     if (!latest)
         return tt_fail_memory(error);

@@ -1,5 +1,6 @@
 /* Inside a node, hardware spreads one transfer over parallel links and switches, as a GPU does over
- * four NVSwitches. A route takes one way, so they are made one before routes are found. */
+ * four NVSwitches. So does a fabric with adaptive routing. A route takes one way, so they are made
+ * one before routes are found. */
 #pragma once
 
 #include "topology/topology.h"

@@ -1,6 +1,6 @@
 /* The way from one rank to another: through as few other devices as possible, then within the node
  * if possible, then with the least sum of 1 / rate. Equal ways are taken in turn by channels, by
- * senders and by receivers. */
+ * senders and by receivers. With TT_ECMP, a hash chooses among those between two switches. */
 #pragma once
 
 #include "topology/topology.h"
@@ -14,13 +14,12 @@ typedef struct tt_route {
     double rate;    /* their least */
 } tt_route;
 
-/* Working memory, which never changes an answer. It keeps the last search, so ask for one sender's
- * routes together. Start with {topology}. */
+/* Working memory, which never changes an answer. It keeps its searches, up to about 200 MB, so
+ * one router should serve many routes, in any order. Start with {topology}, and free it before the
+ * links change. */
 typedef struct tt_router {
     const tt_topology *topology;
-    uint32_t origin;
-    uint64_t *costs;
-    struct tt_candidate *heap;
+    struct tt_router_memory *memory;
 } tt_router;
 
 void tt_router_free(tt_router *router);

@@ -42,6 +42,18 @@ tutti_status tt_topology_link(tt_topology *topology, uint32_t a, uint32_t b, dou
     return TUTTI_OK;
 }
 
+void tt_topology_move_links(tt_topology *t, uint32_t from, uint32_t to)
+{
+    tt_edge *edges = t->edges.items;
+    tt_vertex *vertices = t->vertices.items;
+    for (uint32_t e; (e = vertices[from].first_edge) != TT_NO_EDGE;) {
+        vertices[from].first_edge = edges[e].next;
+        edges[e].from = edges[e ^ 1].to = to;
+        edges[e].next = vertices[to].first_edge;
+        vertices[to].first_edge = e;
+    }
+}
+
 void tt_topology_drop_dead(tt_topology *topology, double *health)
 {
     tt_vertex *vertices = topology->vertices.items;
@@ -80,7 +92,8 @@ static uint64_t hash_figures(uint64_t hash, const double *figures, size_t count)
 
 uint64_t tt_topology_hash(const tt_topology *topology)
 {
-    uint64_t hash = TT_HASH_SEED;
+    double fabric[] = {topology->routing, topology->seed};
+    uint64_t hash = hash_figures(TT_HASH_SEED, fabric, TT_LENGTH(fabric));
     for (size_t v = 0; v < topology->vertices.count; v++) {
         const tt_vertex *vertex = &topology->vertices.items[v];
         double fields[] = {vertex->kind, vertex->node, vertex->rate, vertex->launch};

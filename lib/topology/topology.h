@@ -28,9 +28,17 @@ typedef struct tt_vertex {
 /* One direction of a link. Edge e ^ 1 is the other. */
 typedef struct tt_edge {
     uint32_t from, to;
-    uint32_t next; /* the next edge that leaves `from` */
+    uint32_t next; /* the next edge that leaves `from`, which has a lower number */
     double rate, latency;
 } tt_edge;
+
+/* How a fabric uses equal ways. */
+typedef enum tt_routing {
+    TT_STATIC,   /* flows take them in turn */
+    TT_ECMP,     /* each flow takes one by a hash, so some collide */
+    TT_ADAPTIVE, /* each flow spreads over all; tt_topology_join_parallel makes them one */
+    TT_ROUTINGS
+} tt_routing;
 
 /* Zero it to start. */
 typedef struct tt_topology {
@@ -38,6 +46,8 @@ typedef struct tt_topology {
     TT_VECTOR(tt_edge) edges;
     TT_VECTOR(uint32_t) ranks; /* each rank's device */
     int nnodes;
+    tt_routing routing;
+    uint32_t seed; /* of the hash in TT_ECMP */
     tt_costs costs[TT_LIBRARIES];
 } tt_topology;
 
@@ -45,6 +55,9 @@ typedef struct tt_topology {
 tutti_status tt_topology_add(tt_topology *topology, tt_vertex vertex, tt_error *error);
 tutti_status tt_topology_link(tt_topology *topology, uint32_t a, uint32_t b, double rate,
                               double latency, tt_error *error);
+
+/* Gives `to` all links of `from`. Follow it with tt_topology_drop_dead, which orders the lists. */
+void tt_topology_move_links(tt_topology *topology, uint32_t from, uint32_t to);
 
 /* Keeps the edges that have any rate and any health, in their order. `health` may be NULL. */
 void tt_topology_drop_dead(tt_topology *topology, double *health);

@@ -59,6 +59,13 @@ static tutti_status plug_in(const site *s, const char *name, uint32_t nodes_each
     return TUTTI_OK;
 }
 
+static uint32_t count_spines(const site *s, uint32_t ports_down)
+{
+    if (s->fabric.spines != TT_SPINE_A_PORT)
+        return s->fabric.spines;
+    return (uint32_t)fmin(fmax(round(ports_down / s->fabric.oversubscription), 1), TT_MAX_SPINES);
+}
+
 static tutti_status build_tree(const site *s, uint32_t rails)
 {
     uint32_t nodes_each = s->fabric.nodes_per_leaf;
@@ -69,13 +76,14 @@ static tutti_status build_tree(const site *s, uint32_t rails)
     uint32_t spines = (uint32_t)s->cluster->vertices.count;
     if (spines - leaves == 1)
         return TUTTI_OK;
-    TT_TRY(add_switches(s, "spine", s->fabric.spines));
+    uint32_t nspines = count_spines(s, nodes_each * (s->nnics / rails));
+    TT_TRY(add_switches(s, "spine", nspines));
     for (uint32_t leaf = leaves; leaf < spines; leaf++) {
         const tt_topology *cluster = s->cluster;
         double a_nic = cluster->edges.items[cluster->vertices.items[leaf].first_edge].rate;
         double down = nodes_each * (rails > 1 ? a_nic : s->node_rate);
-        for (uint32_t i = 0; i < s->fabric.spines; i++)
-            TT_TRY(join(s, leaf, spines + i, down / s->fabric.oversubscription / s->fabric.spines));
+        for (uint32_t i = 0; i < nspines; i++)
+            TT_TRY(join(s, leaf, spines + i, down / s->fabric.oversubscription / nspines));
     }
     return TUTTI_OK;
 }
@@ -114,6 +122,8 @@ tutti_status tt_topology_cluster(tt_topology *cluster, const tt_topology *node, 
                                  tt_fabric fabric, tt_error *error)
 {
     site s = {cluster, node, fabric, (uint32_t)nnodes, .error = error};
+    cluster->routing = fabric.routing;
+    cluster->seed = fabric.seed;
     for (size_t v = 0; v < node->vertices.count; v++) {
         if (node->vertices.items[v].kind == TT_NIC) {
             s.nnics++;

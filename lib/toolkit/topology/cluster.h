@@ -3,7 +3,10 @@
 
 #include "topology/topology.h"
 
-enum { TT_MAX_DIMENSIONS = 6 };
+enum { TT_MAX_DIMENSIONS = 6, TT_MAX_SPINES = 4096 };
+
+/* As many spines as give each link up from a leaf the rate of a NIC. */
+#define TT_SPINE_A_PORT UINT32_MAX
 
 typedef enum tt_fabric_kind {
     TT_NO_FABRIC,
@@ -18,6 +21,8 @@ typedef struct tt_fabric {
     tt_fabric_kind kind;
     double latency; /* from NIC to NIC through one switch; each link has half */
     bool reduces;
+    tt_routing routing;
+    uint32_t seed;
     uint32_t nodes_per_leaf; /* 0 for as many as fill 32 ports */
     uint32_t spines;         /* with 0, nothing joins the leaves */
     double oversubscription; /* a full leaf's rate to nodes over its rate to spines */

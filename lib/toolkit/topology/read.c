@@ -9,10 +9,25 @@
 #include <string.h>
 
 /* The keys of `fabric`. */
-enum { KIND, LATENCY, REDUCES, PER_LEAF, SPINES, RATIO, DIMENSIONS, SHAPE, RATE, SWITCHES, LINKS };
+enum {
+    KIND,
+    ROUTING,
+    SEED,
+    LATENCY,
+    REDUCES,
+    PER_LEAF,
+    SPINES,
+    RATIO,
+    DIMENSIONS,
+    SHAPE,
+    RATE,
+    SWITCHES,
+    LINKS
+};
 
 enum {
-    REGULAR = 1 << KIND | 1 << LATENCY | 1 << REDUCES,
+    ANY = 1 << KIND | 1 << ROUTING | 1 << SEED,
+    REGULAR = ANY | 1 << LATENCY | 1 << REDUCES,
     TREE = REGULAR | 1 << PER_LEAF | 1 << SPINES | 1 << RATIO,
 };
 
@@ -20,7 +35,7 @@ static const struct {
     const char *name;
     unsigned keys;
 } kinds[] = {
-    [TT_NO_FABRIC] = {"graph", 1 << KIND | 1 << SWITCHES | 1 << LINKS}, /* the file draws it */
+    [TT_NO_FABRIC] = {"graph", ANY | 1 << SWITCHES | 1 << LINKS}, /* the file draws it */
     [TT_ONE_SWITCH] = {"switch", REGULAR},
     [TT_RAILS] = {"rail", TREE},
     [TT_FAT_TREE] = {"fat_tree", TREE},
@@ -97,10 +112,33 @@ static tutti_status read_kind(reader *r, const tt_field *fields)
     return TUTTI_OK;
 }
 
+static tutti_status read_routing(reader *r, tt_field field)
+{
+    static const char *const names[TT_ROUTINGS] = {
+        [TT_STATIC] = "static", [TT_ECMP] = "ecmp", [TT_ADAPTIVE] = "adaptive"};
+    if (!field.value)
+        return TUTTI_OK;
+    const char *name;
+    TT_TRY(tt_read_text(r->document, field, &name));
+    tt_routing routing = 0;
+    while (routing < TT_ROUTINGS && strcmp(names[routing], name) != 0)
+        routing++;
+    if (routing == TT_ROUTINGS)
+        return tt_fail_at(r->document, field.value,
+                          "unknown routing \"%.40s\"; use static, ecmp or adaptive", name);
+    /* Its equal ways are not parallel, so they cannot be made one. */
+    if (routing == TT_ADAPTIVE && r->fabric.kind == TT_TORUS)
+        return tt_fail_at(r->document, field.value, "a torus has static or ecmp routing");
+    r->fabric.routing = routing;
+    return TUTTI_OK;
+}
+
 static tutti_status read_fabric(reader *r, tt_field fabric)
 {
     tt_document *d = r->document;
     tt_field fields[] = {[KIND] = {"kind", true, NULL},
+                         [ROUTING] = {"routing", false, NULL},
+                         [SEED] = {"seed", false, NULL},
                          [LATENCY] = {"latency", false, NULL},
                          [REDUCES] = {"reduces", false, NULL},
                          [PER_LEAF] = {"nodes_per_leaf", false, NULL},
@@ -112,7 +150,7 @@ static tutti_status read_fabric(reader *r, tt_field fabric)
                          [SWITCHES] = {"switches", false, NULL},
                          [LINKS] = {"links", false, NULL}};
     tt_fabric *f = &r->fabric;
-    *f = (tt_fabric){.spines = 1, .oversubscription = 1, .dimensions = 2};
+    *f = (tt_fabric){.oversubscription = 1, .dimensions = 2};
     TT_TRY(tt_read_fields(d, fabric, fields, TT_LENGTH(fields)));
     TT_TRY(read_kind(r, fields));
     tt_field needed = fields[f->kind == TT_NO_FABRIC ? LINKS : LATENCY];
@@ -120,10 +158,14 @@ static tutti_status read_fabric(reader *r, tt_field fabric)
         return tt_fail_at(d, fabric.value, "fabric lacks \"%s\"", needed.key);
     if (fields[SHAPE].value && fields[DIMENSIONS].value)
         return tt_fail_at(d, fields[SHAPE].value, "give \"shape\" or \"dimensions\", not both");
+    TT_TRY(read_routing(r, fields[ROUTING]));
+    TT_TRY(tt_read_whole(d, fields[SEED], 0, UINT32_MAX, &f->seed));
+    /* One spine would leave nothing to route. */
+    f->spines = f->routing == TT_STATIC ? 1 : TT_SPINE_A_PORT;
     TT_TRY(tt_read_figure(d, fields[LATENCY], &tt_times, &f->latency));
     TT_TRY(tt_read_flag(d, fields[REDUCES], &f->reduces));
     TT_TRY(tt_read_count(d, fields[PER_LEAF], TT_MAX_RANKS, &f->nodes_per_leaf));
-    TT_TRY(tt_read_whole(d, fields[SPINES], 0, TT_MAX_MEMBERS, &f->spines));
+    TT_TRY(tt_read_whole(d, fields[SPINES], 0, TT_MAX_SPINES, &f->spines));
     TT_TRY(tt_read_figure(d, fields[RATIO], &tt_ratios, &f->oversubscription));
     TT_TRY(tt_read_count(d, fields[DIMENSIONS], TT_MAX_DIMENSIONS, &f->dimensions));
     TT_TRY(tt_read_figure(d, fields[RATE], &tt_rates, &f->rate));
