@@ -1,5 +1,5 @@
 # The bound needs no SimGrid.
-add_library(tutti_bound STATIC bound.c)
+add_library(tutti_bound STATIC bound.c cuts/alike.c cuts/flow.c cuts/network.c)
 target_include_directories(tutti_bound PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(tutti_bound PUBLIC tutti_core)
 set_target_properties(tutti_bound PROPERTIES EXCLUDE_FROM_ALL ON)

@@ -1,70 +1,33 @@
 #include "sim/bound.h"
 
+#include "sim/cuts/alike.h"
+#include "sim/cuts/flow.h"
 #include "topology/route.h"
 
 #include <math.h>
 #include <string.h>
 
-#define UNSEEN (TT_NO_EDGE - 1)
+/* Where few parts are alike, each sort of cut gets this many steps. Any cut gives a true bound. */
+#define MAX_STEPS ((size_t)10 * 1000 * 1000)
 
 /* Some ranks are inside and the others outside. Switches, NICs and devices without a rank fall on
  * whichever side makes the cut narrowest. */
 typedef struct cut {
-    const tt_topology *topology;
-    const double *health;
+    tt_flow_network network;
+    const tt_topology *topology; /* the network's */
     tt_collective collective;
-    bool *has_rank, *inside; /* for each vertex */
-    bool *occupied;          /* for each node */
-    bool *usable;            /* for each edge */
-    uint32_t *entry;         /* for each vertex, the edge by which the search reached it */
+    tt_max_flow flow;
+    tt_router router;
+    bool *inside, *seen; /* for each vertex */
     uint32_t *queue;
-    double *spare; /* for each edge */
-    bool *taken;   /* for each node */
+    bool *taken;       /* for each node */
+    bool *usable;      /* for each edge */
+    uint64_t *colours; /* for each vertex */
+    uint64_t *centres; /* the colour of each vertex or node that a cut lies around, or 0 */
+    tt_colour_class *classes;
+    double slowest; /* seconds a byte */
+    tt_error *error;
 } cut;
-
-/* Searches from the inside, breadth first, for an outside device that more data could reach. */
-static uint32_t find_outlet(cut *c)
-{
-    const tt_topology *topology = c->topology;
-    size_t count = 0;
-    for (uint32_t v = 0; v < topology->vertices.count; v++) {
-        c->entry[v] = c->inside[v] ? TT_NO_EDGE : UNSEEN;
-        if (c->inside[v])
-            c->queue[count++] = v;
-    }
-    for (size_t i = 0; i < count; i++) {
-        TT_EACH_EDGE (e, topology, c->queue[i]) {
-            uint32_t to = topology->edges.items[e].to;
-            if (c->entry[to] != UNSEEN || c->spare[e] <= 0)
-                continue;
-            if (c->has_rank[to])
-                return e;
-            c->entry[to] = e;
-            c->queue[count++] = to;
-        }
-    }
-    return TT_NO_EDGE;
-}
-
-/* The maximum flow out, by Edmonds and Karp. Links are symmetric, so it is also the flow in. */
-static double cut_rate(cut *c)
-{
-    const tt_edge *edges = c->topology->edges.items;
-    for (size_t e = 0; e < c->topology->edges.count; e++)
-        c->spare[e] = c->usable[e] * edges[e].rate * (c->health ? c->health[e] : 1);
-    double total = 0;
-    for (uint32_t last; (last = find_outlet(c)) != TT_NO_EDGE;) {
-        double flow = INFINITY;
-        for (uint32_t e = last; e != TT_NO_EDGE; e = c->entry[edges[e].from])
-            flow = TT_MIN(flow, c->spare[e]);
-        for (uint32_t e = last; e != TT_NO_EDGE; e = c->entry[edges[e].from]) {
-            c->spare[e] -= flow;
-            c->spare[e ^ 1] += flow;
-        }
-        total += flow;
-    }
-    return total;
-}
 
 /* How many buffers' worth must cross, in the busier direction. */
 static double crossing(const cut *c)
@@ -99,22 +62,19 @@ static double crossing(const cut *c)
 static void enclose_nearest(cut *c, uint32_t centre)
 {
     const tt_topology *topology = c->topology;
-    for (size_t v = 0; v < topology->vertices.count; v++) {
-        c->inside[v] = false;
-        c->entry[v] = v == centre ? TT_NO_EDGE : UNSEEN;
-    }
-    c->queue[0] = centre;
-    bool found = false;
+    memset(c->inside, false, topology->vertices.count);
+    memset(c->seen, false, topology->vertices.count);
+    c->seen[c->queue[0] = centre] = true;
+    bool found = c->inside[centre] = c->network.has_rank[centre];
     for (size_t i = 0, count = 1; i < count && !found;) {
         for (size_t level_end = count; i < level_end; i++) {
-            uint32_t vertex = c->queue[i];
-            found |= c->inside[vertex] = c->has_rank[vertex];
-            TT_EACH_EDGE (e, topology, vertex) {
+            TT_EACH_EDGE (e, topology, c->queue[i]) {
                 uint32_t to = topology->edges.items[e].to;
-                if (c->entry[to] == UNSEEN) {
-                    c->entry[to] = e;
-                    c->queue[count++] = to;
-                }
+                c->flow.steps++;
+                if (c->seen[to])
+                    continue;
+                c->seen[c->queue[count++] = to] = true;
+                found |= c->inside[to] = c->network.has_rank[to];
             }
         }
     }
@@ -146,94 +106,163 @@ static void widen_to_nodes(cut *c)
     enclose_taken_nodes(c);
 }
 
-static double seconds_a_byte(cut *c)
+/* A cut that is as wide as the slowest so far need not be measured to the end. */
+static void measure(cut *c, const bool *usable)
 {
+    c->flow.steps += c->topology->ranks.count + c->topology->edges.count / 8;
     double buffers = crossing(c);
-    return buffers > 0 ? buffers / cut_rate(c) : 0;
+    if (buffers == 0)
+        return;
+    double enough = c->slowest > 0 ? buffers / c->slowest : INFINITY;
+    double rate = tt_max_flow_find(&c->flow, c->inside, usable, enough);
+    if (rate < enough)
+        c->slowest = fmax(c->slowest, buffers / rate);
 }
 
-static double slowest_cut(cut *c)
+static tutti_status around_node(cut *c, uint32_t node)
 {
-    const tt_vertex *vertices = c->topology->vertices.items;
-    int nnodes = c->topology->nnodes;
-    double slowest = 0;
-    for (uint32_t v = 0; v < c->topology->vertices.count; v++) {
-        int node = vertices[v].node;
-        if (vertices[v].kind == TT_SWITCH ? node >= 0 && !c->occupied[node] : !c->has_rank[v])
-            continue;
-        enclose_nearest(c, v);
-        slowest = fmax(slowest, seconds_a_byte(c));
-        if (node < 0) {
-            widen_to_nodes(c);
-            slowest = fmax(slowest, seconds_a_byte(c));
-        }
+    enclose_nodes(c, (int)node, (int)node + 1);
+    measure(c, NULL);
+    return TUTTI_OK;
+}
+
+static tutti_status around_vertex(cut *c, uint32_t vertex)
+{
+    enclose_nearest(c, vertex);
+    measure(c, NULL);
+    if (c->topology->vertices.items[vertex].node < 0) {
+        widen_to_nodes(c);
+        measure(c, NULL);
     }
-    for (int node = 0; node < nnodes; node++) {
-        enclose_nodes(c, node, node + 1);
-        slowest = fmax(slowest, seconds_a_byte(c));
-    }
-    enclose_nodes(c, 0, nnodes / 2);
-    return fmax(slowest, seconds_a_byte(c));
+    return TUTTI_OK;
 }
 
 /* Inside a node, a pair keeps to its fastest links, and so a slower way carries nothing. */
-static tutti_status narrow_to_routes(cut *c, double *slowest, tt_error *error)
+static tutti_status around_routes(cut *c, uint32_t rank)
 {
-    tt_router router = {.topology = c->topology};
-    tutti_status status = TUTTI_OK;
-    for (int rank = 0; rank < tt_topology_nranks(c->topology) && status == TUTTI_OK; rank++) {
-        status = tt_route_edges(&router, rank, c->usable, error);
-        enclose_nearest(c, c->topology->ranks.items[rank]);
-        *slowest = fmax(*slowest, seconds_a_byte(c));
-    }
-    tt_router_free(&router);
-    return status;
+    TT_TRY(tt_route_edges(&c->router, (int)rank, c->usable, c->error));
+    c->flow.steps += 4 * c->topology->edges.count;
+    enclose_nearest(c, c->topology->ranks.items[rank]);
+    measure(c, c->usable);
+    return TUTTI_OK;
 }
 
-static tutti_status find_slowest(cut *c, double *slowest, tt_error *error)
+/* Tries one centre of each colour. The rarest go first, since they lie next to the faults. */
+static tutti_status try_centres(cut *c, size_t count, tutti_status (*around)(cut *, uint32_t))
 {
-    const tt_topology *topology = c->topology;
-    int nodes = 0;
-    for (int rank = 0; rank < tt_topology_nranks(topology); rank++) {
-        bool *occupied = &c->occupied[tt_topology_device(topology, rank)->node];
-        nodes += !*occupied;
-        *occupied = c->has_rank[topology->ranks.items[rank]] = true;
+    size_t nclasses;
+    if (!tt_group_colours(c->centres, count, c->classes, &nclasses))
+        return tt_fail_memory(c->error);
+    c->flow.steps = 0;
+    for (size_t i = 0; i < nclasses && c->flow.steps < MAX_STEPS; i++)
+        TT_TRY(around(c, c->classes[i].first));
+    return TUTTI_OK;
+}
+
+static tutti_status try_nodes(cut *c)
+{
+    const tt_topology *t = c->topology;
+    memset(c->centres, 0, (size_t)t->nnodes * sizeof *c->centres);
+    for (int rank = 0; rank < tt_topology_nranks(t); rank++)
+        c->centres[tt_topology_device(t, rank)->node] += c->colours[t->ranks.items[rank]];
+    return try_centres(c, (size_t)t->nnodes, around_node);
+}
+
+static tutti_status try_switches(cut *c)
+{
+    const tt_topology *t = c->topology;
+    for (size_t v = 0; v < t->vertices.count; v++) {
+        const tt_vertex *vertex = &t->vertices.items[v];
+        bool used = vertex->node < 0 || c->network.occupied[vertex->node];
+        c->centres[v] = vertex->kind == TT_SWITCH && used ? c->colours[v] : 0;
     }
-    memset(c->usable, true, topology->edges.count);
-    *slowest = slowest_cut(c);
-    return nodes == 1 ? narrow_to_routes(c, slowest, error) : TUTTI_OK;
+    return try_centres(c, t->vertices.count, around_vertex);
+}
+
+static tutti_status around_rank(cut *c, uint32_t rank)
+{
+    return around_vertex(c, c->topology->ranks.items[rank]);
+}
+
+static tutti_status try_ranks(cut *c)
+{
+    const tt_topology *t = c->topology;
+    bool one_node = true;
+    for (int rank = 0; rank < tt_topology_nranks(t); rank++) {
+        c->centres[rank] = c->colours[t->ranks.items[rank]];
+        one_node &= tt_topology_device(t, rank)->node == tt_topology_device(t, 0)->node;
+    }
+    return try_centres(c, t->ranks.count, one_node ? around_routes : around_rank);
+}
+
+/* The ranks that `crossing` treats differently are not alike. */
+static void mark_roles(cut *c)
+{
+    const tt_topology *t = c->topology;
+    int n = tt_topology_nranks(t);
+    for (int rank = 0; rank < n; rank++) {
+        uint64_t *colour = &c->colours[t->ranks.items[rank]];
+        if (c->collective == TT_GATHER || c->collective == TT_SCATTER)
+            *colour = rank == 0;
+        if (c->collective == TT_SEND)
+            *colour =
+                tt_topology_device(t, rank)->node != tt_topology_device(t, (rank + 1) % n)->node;
+    }
+}
+
+static tutti_status find_slowest(cut *c)
+{
+    mark_roles(c);
+    if (!tt_refine_colours(&c->network, c->colours))
+        return tt_fail_memory(c->error);
+    TT_TRY(try_nodes(c));
+    TT_TRY(try_ranks(c));
+    TT_TRY(try_switches(c));
+    enclose_nodes(c, 0, c->topology->nnodes / 2);
+    measure(c, NULL);
+    return TUTTI_OK;
+}
+
+static bool allocate(cut *c)
+{
+    size_t nvertices = c->topology->vertices.count + 1, nnodes = (size_t)c->topology->nnodes + 1;
+    c->inside = calloc(nvertices, sizeof *c->inside);
+    c->seen = calloc(nvertices, sizeof *c->seen);
+    c->queue = calloc(nvertices, sizeof *c->queue);
+    c->taken = calloc(nnodes, sizeof *c->taken);
+    c->usable = calloc(c->topology->edges.count + 1, sizeof *c->usable);
+    c->colours = calloc(nvertices, sizeof *c->colours);
+    c->centres = calloc(TT_MAX(nvertices, nnodes), sizeof *c->centres);
+    c->classes = calloc(TT_MAX(nvertices, nnodes), sizeof *c->classes);
+    return c->inside && c->seen && c->queue && c->taken && c->usable && c->colours && c->centres &&
+           c->classes && tt_max_flow_init(&c->flow, &c->network);
+}
+
+static void release(cut *c)
+{
+    free(c->inside);
+    free(c->seen);
+    free(c->queue);
+    free(c->taken);
+    free(c->usable);
+    free(c->colours);
+    free(c->centres);
+    free(c->classes);
+    tt_router_free(&c->router);
+    tt_max_flow_free(&c->flow);
+    tt_flow_network_free(&c->network);
 }
 
 tutti_status tt_topology_bound(const tt_topology *topology, const double *health,
                                tt_collective collective, size_t bytes, double *seconds,
                                tt_error *error)
 {
-    size_t nvertices = topology->vertices.count + 1;
-    size_t nedges = topology->edges.count + 1, nnodes = (size_t)topology->nnodes + 1;
-    cut c = {topology,
-             health,
-             collective,
-             .has_rank = calloc(nvertices, sizeof *c.has_rank),
-             .inside = calloc(nvertices, sizeof *c.inside),
-             .occupied = calloc(nnodes, sizeof *c.occupied),
-             .usable = calloc(nedges, sizeof *c.usable),
-             .entry = calloc(nvertices, sizeof *c.entry),
-             .queue = calloc(nvertices, sizeof *c.queue),
-             .spare = calloc(nedges, sizeof *c.spare),
-             .taken = calloc(nnodes, sizeof *c.taken)};
-    double slowest = 0;
-    tutti_status status =
-        c.has_rank && c.inside && c.occupied && c.usable && c.entry && c.queue && c.spare && c.taken
-            ? find_slowest(&c, &slowest, error)
-            : tt_fail_memory(error);
-    *seconds = (double)bytes * slowest;
-    free(c.has_rank);
-    free(c.occupied);
-    free(c.usable);
-    free(c.inside);
-    free(c.entry);
-    free(c.queue);
-    free(c.spare);
-    free(c.taken);
+    cut c = {.collective = collective, .error = error};
+    c.topology = c.router.topology = &c.network.topology;
+    tutti_status status = tt_flow_network_init(&c.network, topology, health, error);
+    if (status == TUTTI_OK)
+        status = allocate(&c) ? find_slowest(&c) : tt_fail_memory(error);
+    *seconds = (double)bytes * c.slowest;
+    release(&c);
     return status;
 }

@@ -124,19 +124,19 @@ tutti_status tt_scenario_slow(tt_scenario *s, const char *text, tt_error *error)
     return scale_part(s, part, share, error);
 }
 
-static tutti_status add_device(const tt_topology *topology, size_t number, tt_devices *devices,
-                               tt_error *error)
+static tutti_status add_device(const tt_topology *topology, size_t number, bool *listed,
+                               tt_devices *devices, tt_error *error)
 {
-    uint32_t vertex = topology->ranks.items[number];
-    for (size_t i = 0; i < devices->count; i++)
-        if (devices->items[i] == vertex)
-            return refuse(error, "device %zu is listed twice", number);
-    return TT_PUSH(*devices, vertex) ? TUTTI_OK : tt_fail_memory(error);
+    if (listed[number])
+        return refuse(error, "device %zu is listed twice", number);
+    listed[number] = true;
+    return TT_PUSH(*devices, topology->ranks.items[number]) ? TUTTI_OK : tt_fail_memory(error);
 }
 
 static tutti_status read_devices(const tt_topology *topology, const char *text, tt_devices *devices,
                                  tt_error *error)
 {
+    bool listed[TT_MAX_RANKS] = {0};
     do {
         double first = take_whole(&text), last = take(&text, '-') ? take_whole(&text) : first;
         double step = take(&text, ':') ? take_whole(&text) : 1;
@@ -145,7 +145,7 @@ static tutti_status read_devices(const tt_topology *topology, const char *text, 
         if (last >= (double)topology->ranks.count)
             return refuse(error, "the devices are 0 to %zu", topology->ranks.count - 1);
         for (size_t number = (size_t)first; number <= (size_t)last; number += (size_t)step)
-            TT_TRY(add_device(topology, number, devices, error));
+            TT_TRY(add_device(topology, number, listed, devices, error));
     } while (take(&text, ','));
     return TUTTI_OK;
 }
