@@ -24,6 +24,13 @@ typedef struct tt_sim_sample tt_sim_sample;
 tt_sim_sample *tt_sim_sample_create(const tt_topology *topology);
 void tt_sim_sample_free(tt_sim_sample *sample);
 
+/* Per-rank counts. In an alltoall, the bytes that one rank has for another; in other collectives,
+ * with `from == to`, those of that rank's block. */
+typedef struct tt_traffic {
+    size_t (*bytes)(const void *context, int from, int to);
+    const void *context;
+} tt_traffic;
+
 /* Fields after `bytes` may stay zero. The root is rank 0. */
 typedef struct tt_sim_request {
     tt_collective collective; /* TT_SEND: each rank sends to the next and receives from the last */
@@ -32,13 +39,14 @@ typedef struct tt_sim_request {
     int channels, halvings; /* as in tt_choice, which they replace if `channels` is set */
     const tt_tuning *tuning;
     size_t message_bytes;
-    tt_library library;      /* whose algorithms and costs */
-    size_t sample_tiles;     /* of the shorter run that prices a long call */
-    tt_sim_sample *kept;     /* saves time, and changes no result but `messages` */
-    bool every_tile;         /* simulate all tiles, however long that takes */
-    const tt_sim_data *data; /* implies every_tile */
-    bool one_way;            /* in TT_SEND, the last rank sends nothing */
-    const double *health;    /* for each edge, the share of its rate that flows get */
-    double *busy;            /* gets the seconds that each edge needs for its bytes */
-    tt_timeline *timeline;   /* gets the messages and folds */
+    tt_library library;        /* whose algorithms and costs */
+    size_t sample_tiles;       /* of the shorter run that prices a long call */
+    tt_sim_sample *kept;       /* saves time, and changes no result but `messages` */
+    bool every_tile;           /* simulate all tiles, however long that takes */
+    const tt_sim_data *data;   /* implies every_tile */
+    bool one_way;              /* in TT_SEND, the last rank sends nothing */
+    const tt_traffic *traffic; /* replaces the even blocks of `bytes`; not with `data` */
+    const double *health;      /* for each edge, the share of its rate that flows get */
+    double *busy;              /* gets the seconds that each edge needs for its bytes */
+    tt_timeline *timeline;     /* gets the messages and folds */
 } tt_sim_request;

@@ -71,7 +71,7 @@ static tutti_status take(tt_sim_sample *sample, tt_world *world, const size_t bl
                          tt_error *error)
 {
     uint64_t of = hash_runs(world, block_bytes);
-    if (sample->of == of && !world->request->timeline)
+    if (sample->of == of && !world->request->timeline && !world->request->traffic)
         return TUTTI_OK;
     sample->of = 0;
     for (int run = 0; run < 2; run++) {
@@ -81,7 +81,7 @@ static tutti_status take(tt_sim_sample *sample, tt_world *world, const size_t bl
             world->network.carried[e] = 0;
         }
     }
-    sample->of = of;
+    sample->of = world->request->traffic ? 0 : of;
     return TUTTI_OK;
 }
 

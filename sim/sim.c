@@ -21,7 +21,7 @@ static tutti_status simulate_here(const tt_topology *topology, const tt_sim_requ
     TT_TRY(tt_stand_in_make(&stand_in, topology, request, error));
     TT_TRY(tt_world_open(&world, &stand_in.topology, &stand_in.request, error));
     size_t blocks = tt_collective_blocks(request->collective, tt_topology_nranks(topology));
-    TT_TRY(tt_time_call(&world, tt_divide_up(request->bytes, blocks), &result->seconds, error));
+    TT_TRY(tt_time_call(&world, world.block_bytes, &result->seconds, error));
     result->seconds = TT_MAX(result->seconds, stand_in.least_seconds);
     result->algorithm = world.choice.algorithm;
     result->channels = world.choice.channels;
@@ -29,8 +29,9 @@ static tutti_status simulate_here(const tt_topology *topology, const tt_sim_requ
     result->messages = world.network.messages;
     for (size_t e = 0; e < topology->edges.count; e++)
         busy[e] = world.network.carried[e] / world.network.rates[e];
-    return tt_topology_bound(topology, request->health, request->collective, request->bytes,
-                             &result->bound, error);
+    size_t least = request->traffic ? blocks * world.least_block_bytes : request->bytes;
+    return tt_topology_bound(topology, request->health, request->collective, least, &result->bound,
+                             error);
 }
 
 static tutti_status check_request(const tt_sim_request *request, int nranks, tt_error *error)

@@ -9,6 +9,7 @@ typedef struct tt_sim_result {
     const tt_algorithm *algorithm;
     int channels, halvings;
     uint64_t messages; /* that were simulated */
+    bool estimated;    /* the question was too large to simulate, and the estimator answered */
 } tt_sim_result;
 
 /* The topology's ranks may be any of its devices, in any order.

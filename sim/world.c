@@ -138,6 +138,23 @@ static tutti_status open_rank(tt_world *world, int number, tt_error *error)
     return add_operation(self, TT_RECV, (number + nranks - 1) % nranks, error);
 }
 
+static void measure_blocks(tt_world *world, int nranks)
+{
+    const tt_sim_request *request = world->request;
+    const tt_traffic *traffic = request->traffic;
+    size_t even = tt_divide_up(request->bytes, tt_collective_blocks(request->collective, nranks));
+    world->block_bytes = traffic ? 1 : even;
+    world->least_block_bytes = traffic ? SIZE_MAX : even;
+    bool pairs = request->collective == TT_ALLTOALL;
+    for (int from = 0; traffic && from < nranks; from++) {
+        for (int to = pairs ? 0 : from; to < (pairs ? nranks : from + 1); to++) {
+            size_t bytes = traffic->bytes(traffic->context, from, to);
+            world->block_bytes = TT_MAX(world->block_bytes, bytes);
+            world->least_block_bytes = TT_MIN(world->least_block_bytes, bytes);
+        }
+    }
+}
+
 tutti_status tt_world_open(tt_world *world, const tt_topology *topology,
                            const tt_sim_request *request, tt_error *error)
 {
@@ -147,7 +164,12 @@ tutti_status tt_world_open(tt_world *world, const tt_topology *topology,
     world->selector.forced.algorithm[request->collective] = request->algorithm;
     world->selector.tuning = request->tuning;
     TT_TRY(tt_selector_init(&world->selector, topology, error));
-    tt_query query = {request->collective, .bytes = request->bytes};
+    tt_query query = {request->collective, request->bytes, request->traffic != NULL};
+    /* In these, no rank knows all the counts. */
+    if (query.uneven &&
+        (query.collective == TT_ALLTOALL || tt_collectives[query.collective].rooted))
+        query.bytes = 0;
+    measure_blocks(world, world->selector.layout.nranks);
     TT_TRY(tt_select(&world->selector, query, &world->choice, error));
     if (request->library == TT_NCCL)
         world->choice.algorithm = request->algorithm; /* also for sends */
@@ -173,18 +195,48 @@ tutti_status tt_world_open(tt_world *world, const tt_topology *topology,
     return TUTTI_OK;
 }
 
+/* A shortened run scales all blocks alike. */
+static tutti_status list_blocks(const rank *self, tt_call *call, tt_error *error)
+{
+    const tt_world *world = self->world;
+    const tt_traffic *traffic = world->request->traffic;
+    const tt_collective_info *info = &tt_collectives[world->request->collective];
+    size_t n = (size_t)world->selector.layout.nranks, largest = call->tiling.block_bytes;
+    size_t counts[] = {info->input.per_rank ? n : 1, info->output.per_rank ? n : 1};
+    tt_call_extras *extras = calloc(1, sizeof *extras + (counts[0] + counts[1]) * sizeof(tt_block));
+    if (!(call->extras = extras))
+        return tt_fail_memory(error);
+    extras->uneven = true;
+    tt_block *block = extras->storage;
+    for (int side = 0; side < 2; side++) {
+        extras->blocks[side] = block;
+        for (size_t i = 0; i < counts[side]; i++) {
+            int other = counts[side] == n ? (int)i : self->number;
+            int mine = counts[!side] == n && counts[side] == n ? self->number : other;
+            double bytes =
+                (double)traffic->bytes(traffic->context, side ? other : mine, side ? mine : other);
+            *block++ = (tt_block){i * largest,
+                                  (size_t)(bytes / (double)world->block_bytes * (double)largest)};
+        }
+    }
+    return TUTTI_OK;
+}
+
 static tutti_status start(rank *self, operation *op, size_t block_bytes, tt_error *error)
 {
     const tt_world *world = self->world;
     const tt_sim_data *data = world->request->data;
     const tt_schedule *schedule = &op->plan->schedule;
     tt_call *call = &op->call;
+    free(call->extras);
     *call = (tt_call){.signature = {.count = block_bytes},
                       .input = data ? data->inputs[self->number] : made_up(INPUT_AREA),
                       .output = data ? data->outputs[self->number] : made_up(OUTPUT_AREA),
                       .tiling = tt_tiling_make(schedule, block_bytes, world->chunk_limit),
                       .dtype = data ? data->dtype : TUTTI_UINT8,
                       .op = data ? data->op : TUTTI_SUM};
+    if (world->request->traffic)
+        TT_TRY(list_blocks(self, call, error));
     tt_region scratch;
     TT_TRY(provide(world, SCRATCH_AREA, call->tiling.window * call->tiling.scratch_bytes, &scratch,
                    error));

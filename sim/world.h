@@ -15,6 +15,8 @@ typedef struct tt_world {
     struct tt_sim_rank *ranks;
     size_t steps;              /* of all schedules together */
     size_t tile_messages;      /* likewise */
+    size_t block_bytes;        /* the call's largest */
+    size_t least_block_bytes;  /* and its smallest */
     size_t chunk_limit;        /* the same on all ranks */
     const tt_schedule *sample; /* rank 0's */
 } tt_world;
