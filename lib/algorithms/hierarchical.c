@@ -104,6 +104,7 @@ const tt_algorithm tt_hier_direct = {
     .arrangement = &tt_by_column,
     .build = {[TT_ALLGATHER] = tt_relay_allgather,
               [TT_REDUCE_SCATTER] = tt_relay_reduce_scatter,
+              [TT_ALLTOALL] = tt_relay_alltoall,
               [TT_GATHER] = tt_relay_rooted,
               [TT_SCATTER] = tt_relay_rooted},
     .price = tt_relay_price,

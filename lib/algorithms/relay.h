@@ -4,7 +4,7 @@
 
 #include "algorithms/phase.h"
 
-tt_algorithm_fn tt_relay_allgather, tt_relay_reduce_scatter;
+tt_algorithm_fn tt_relay_allgather, tt_relay_reduce_scatter, tt_relay_alltoall;
 /* Gather and scatter. */
 tt_algorithm_fn tt_relay_rooted;
 

@@ -117,6 +117,21 @@ Test(algorithms, no_rank_of_a_double_tree_sends_more_than_the_data)
     }
 }
 
+/* With more nodes than a rank holds parcels, their scratch is used again. */
+Test(algorithms, a_hierarchical_alltoall_crosses_only_in_columns)
+{
+    job j = job_of(&tt_hier_direct, (call){TT_ALLTOALL, 96, .channels = 1, .housing = EVEN});
+    for (const tt_schedule *s = j.ranks; s < j.ranks + j.nranks; s++) {
+        cr_assert_eq(s->nlinks, 3 + 23);
+        cr_assert_eq(s->widest, 4);
+        cr_assert_leq(s->scratch_chunks, 16 * 4);
+        for (const tt_link_name *link = s->links; link < s->links + s->nlinks; link++)
+            cr_assert(link->peer / 4 == s->rank / 4 || link->peer % 4 == s->rank % 4);
+    }
+    job_proves(j);
+    prove(&tt_hier_direct, (call){TT_ALLTOALL, 70, 0, 2, MIXED, UNEVEN});
+}
+
 Test(algorithms, too_many_channels_are_refused)
 {
     job j;
