@@ -6,7 +6,7 @@ endif()
 
 # The core. No backend is on its include path.
 file(GLOB core_sources CONFIGURE_DEPENDS
-     base/*.c schedule/*.c algorithms/*.c select/*.c engine/*.c topology/*.c)
+     base/*.c schedule/*.c algorithms/*.c estimate/*.c select/*.c engine/*.c topology/*.c)
 add_library(tutti_core STATIC ${core_sources})
 target_include_directories(tutti_core PUBLIC . include)
 target_link_libraries(tutti_core PUBLIC m PRIVATE ${TUTTI_SODIUM})

@@ -21,7 +21,7 @@ if(reason)
   return()
 endif()
 
-add_library(tutti_sim STATIC sim.c sample.c world.c transport.c device.c flows.cpp
+add_library(tutti_sim STATIC sim.c sample.c world.c folding.c estimated.c transport.c device.c flows.cpp
             scenario.c solo.c sharing.c matching.c replay.c fusing.c
             workload/workload.c workload/load.c workload/groups.c workload/steps.c
             costed.c stand_in.c nccl/algorithms.c nccl/machine.c nccl/tuning.c)

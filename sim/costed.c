@@ -1,31 +1,5 @@
 #include "sim/costed.h"
 
-#include <string.h>
-
-static void *duplicate(const void *items, size_t bytes)
-{
-    void *copy = malloc(bytes + 1);
-    return copy && bytes ? memcpy(copy, items, bytes) : copy;
-}
-
-#define DUPLICATE(vector)                                                                          \
-    {                                                                                              \
-        duplicate((vector).items, (vector).count * sizeof *(vector).items), (vector).count,        \
-            (vector).count                                                                         \
-    }
-
-tutti_status tt_topology_copy(tt_topology *copy, const tt_topology *topology, tt_error *error)
-{
-    *copy = (tt_topology){.vertices = DUPLICATE(topology->vertices),
-                          .edges = DUPLICATE(topology->edges),
-                          .ranks = DUPLICATE(topology->ranks),
-                          .nnodes = topology->nnodes,
-                          .routing = topology->routing,
-                          .seed = topology->seed};
-    bool allocated = copy->vertices.items && copy->edges.items && copy->ranks.items;
-    return allocated ? TUTTI_OK : tt_fail_memory(error);
-}
-
 /* A device, or a switch that joins devices and nothing else. */
 static bool is_off_the_bus(const tt_topology *topology, uint32_t vertex)
 {

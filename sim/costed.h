@@ -12,9 +12,6 @@ typedef struct tt_surcharge {
     double network;     /* and all others */
 } tt_surcharge;
 
-/* The caller frees the copy, also after a failure. */
-tutti_status tt_topology_copy(tt_topology *copy, const tt_topology *topology, tt_error *error);
-
 void tt_surcharge_apply(tt_topology *topology, tt_surcharge surcharge);
 
 /* Whether devices have links to each other apart from the bus that the NICs are on. */

@@ -131,7 +131,7 @@ void build_platform(const double *rates, size_t nlinks)
     flows->source = add_host("source");
     flows->sink = add_host("sink");
     for (size_t i = 0; i < nlinks; i++)
-        flows->links.push_back(add_link(i, rates[i]));
+        flows->links.push_back(rates[i] > 0 ? add_link(i, rates[i]) : nullptr);
     zone->seal();
 }
 

@@ -14,7 +14,7 @@ extern "C" {
 typedef void tt_callback(void *context);
 
 /* Rates are bytes a second. Links have no latency: SimGrid would share them in its inverse ratio.
- */
+ * One without a rate takes no memory, and no flow may use it. */
 tutti_status tt_flows_open(const double *rates, size_t nlinks, tt_error *error);
 
 double tt_flows_now(void);

@@ -38,12 +38,15 @@ typedef struct tt_sim_request {
     const tt_algorithm *algorithm;
     int channels, halvings; /* as in tt_choice, which they replace if `channels` is set */
     const tt_tuning *tuning;
+    const tt_algorithm *const *plugins; /* as in tt_selector */
     size_t message_bytes;
     tt_library library;        /* whose algorithms and costs */
     size_t sample_tiles;       /* of the shorter run that prices a long call */
     tt_sim_sample *kept;       /* saves time, and changes no result but `messages` */
     bool every_tile;           /* simulate all tiles, however long that takes */
     const tt_sim_data *data;   /* implies every_tile */
+    bool unfolded;             /* simulate all ranks, even those that are alike */
+    double effort;             /* multiplies the work after which the estimator answers; 0 is 1 */
     bool one_way;              /* in TT_SEND, the last rank sends nothing */
     const tt_traffic *traffic; /* replaces the even blocks of `bytes`; not with `data` */
     const double *health;      /* for each edge, the share of its rate that flows get */

@@ -52,6 +52,7 @@ static uint64_t hash_runs(const tt_world *world, const size_t block_bytes[2])
                         (uint64_t)world->choice.channels,
                         world->request->collective,
                         world->request->one_way,
+                        (uint64_t)world->nranks,
                         world->selector.message_bytes,
                         world->chunk_limit,
                         block_bytes[0],

@@ -2,6 +2,7 @@
 
 #include "base/element.h"
 #include "sim/bound.h"
+#include "sim/estimated.h"
 #include "sim/sample.h"
 #include "sim/stand_in.h"
 
@@ -16,22 +17,34 @@
 static tutti_status simulate_here(const tt_topology *topology, const tt_sim_request *request,
                                   tt_sim_result *result, double *busy, tt_error *error)
 {
-    tt_world world;
+    tt_world world = {0};
     tt_stand_in stand_in;
     TT_TRY(tt_stand_in_make(&stand_in, topology, request, error));
-    TT_TRY(tt_world_open(&world, &stand_in.topology, &stand_in.request, error));
-    size_t blocks = tt_collective_blocks(request->collective, tt_topology_nranks(topology));
-    TT_TRY(tt_time_call(&world, world.block_bytes, &result->seconds, error));
-    result->seconds = TT_MAX(result->seconds, stand_in.least_seconds);
+    tutti_status status = tt_world_open(&world, &stand_in.topology, &stand_in.request, error);
+    if (status == TUTTI_OK)
+        status = tt_time_call(&world, world.block_bytes, &result->seconds, error);
+    if ((result->estimated = tt_world_gave_up(&world)))
+        status = tt_estimate_call(&world, &result->seconds, busy, error);
+    TT_TRY(status);
+    if (result->estimated && request->timeline)
+        request->timeline->count = 0;
     result->algorithm = world.choice.algorithm;
     result->channels = world.choice.channels;
     result->halvings = world.choice.halvings;
     result->messages = world.network.messages;
-    for (size_t e = 0; e < topology->edges.count; e++)
-        busy[e] = world.network.carried[e] / world.network.rates[e];
+    result->ranks = result->estimated ? 0 : world.nranks;
+    for (uint32_t e = 0; !result->estimated && e < topology->edges.count; e++) {
+        uint32_t leader = tt_sim_edge_leader(&world.network, e);
+        busy[e] = world.network.carried[leader] / world.network.rates[leader];
+    }
+    size_t blocks = tt_collective_blocks(request->collective, tt_topology_nranks(topology));
     size_t least = request->traffic ? blocks * world.least_block_bytes : request->bytes;
-    return tt_topology_bound(topology, request->health, request->collective, least, &result->bound,
-                             error);
+    TT_TRY(tt_topology_bound(topology, request->health, request->collective, least, &result->bound,
+                             error));
+    /* An estimate from a sample can miss a narrow cut. */
+    double floor = TT_MAX(stand_in.least_seconds, result->estimated ? result->bound : 0);
+    result->seconds = TT_MAX(result->seconds, floor);
+    return TUTTI_OK;
 }
 
 static tutti_status check_request(const tt_sim_request *request, int nranks, tt_error *error)

@@ -9,6 +9,7 @@ typedef struct tt_sim_result {
     const tt_algorithm *algorithm;
     int channels, halvings;
     uint64_t messages; /* that were simulated */
+    int ranks;         /* likewise */
     bool estimated;    /* the question was too large to simulate, and the estimator answered */
 } tt_sim_result;
 

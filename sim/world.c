@@ -3,8 +3,13 @@
 #include "base/list.h"
 #include "sim/device.h"
 
+#include <math.h>
+
 /* A ring allreduce on 2,048 ranks fits. */
 enum { MAX_STEPS = 1 << 23 };
+
+/* Folding gains little below the first. Up to the second, a timeline has every rank. */
+enum { FEWEST_FOLDED = 8, MOST_PICTURED = 256 };
 
 typedef struct operation {
     tt_plan *plan;
@@ -58,10 +63,12 @@ static void advance(void *waker)
     self->waker.pending = false;
     for (int i = 0; self->launched && i < self->noperations; i++) {
         operation *op = &self->operations[i];
+        double pass = (double)op->plan->schedule.nlanes * TT_EFFORT_OF_LANE;
         if (op->progress != TT_STALLED)
             continue;
         do
-            op->progress = tt_plan_advance(op->plan);
+            op->progress = tt_spend(&self->world->network.effort, pass) ? tt_plan_advance(op->plan)
+                                                                        : TT_STALLED;
         while (op->progress == TT_MOVED);
         self->finished_at = tt_flows_now();
     }
@@ -74,55 +81,69 @@ static void launch(void *context)
     tt_wake(&self->waker);
 }
 
-static tutti_status find_link(void *context, tt_link_name name, tt_link **link, tt_error *error)
+static tutti_status build(const tt_world *world, tt_request request, tt_schedule *schedule,
+                          tt_error *error)
 {
-    rank *self = context;
+    const tt_sim_data *data = world->request->data;
+    request.nranks = world->selector.layout.nranks;
+    request.in_place = data && data->in_place;
+    request.channels = world->choice.channels;
+    request.layout = &world->selector.layout;
+    tutti_status status = tt_algorithm_build(world->choice.algorithm, request, schedule, error);
+    /* Without data, either placement will do. */
+    request.in_place = true;
+    return status == TUTTI_ERR_UNSUPPORTED && !data
+               ? tt_algorithm_build(world->choice.algorithm, request, schedule, error)
+               : status;
+}
+
+/* An algorithm may list all ranks, and finding the waits follows every chunk. */
+static double effort_of(const tt_schedule *s, double of_operand)
+{
+    double chunks = of_operand == TT_EFFORT_OF_OUTLINE ? 0 : tt_space_chunks(s, TT_OUTPUT);
+    return (s->noperands + chunks / 8) * of_operand + s->nlinks * TT_EFFORT_OF_LINK + s->nranks;
+}
+
+static tutti_status give_up(tt_world *world, const char *reason, tt_error *error)
+{
+    world->network.effort.spent = INFINITY;
+    return tt_fail(error, TUTTI_ERR_UNSUPPORTED, "cannot run algorithm %s: %s",
+                   world->choice.algorithm->name, reason);
+}
+
+static tutti_status bind(rank *self, tt_plan *plan, tt_error *error)
+{
     tt_error reason;
-    tutti_status status = tt_sim_connect(&self->world->network, self->number, name.peer,
-                                         (int)name.channel, &self->waker, link, &reason);
-    if (status != TUTTI_OK)
-        tt_error_set(error, status, "cannot run algorithm %s: %s",
-                     self->world->choice.algorithm->name, reason.text);
-    return status;
+    for (tt_bound_operand *o = plan->operands; o < plan->operands + plan->schedule.noperands; o++)
+        if (o->space == TT_LINK &&
+            tt_sim_connect(&self->world->network, self->number, plan->schedule.links[o->index],
+                           o->index, &self->waker, &o->link, &reason) != TUTTI_OK)
+            return tt_fail(error, reason.status, "cannot run algorithm %s: %s",
+                           self->world->choice.algorithm->name, reason.text);
+    return TUTTI_OK;
 }
 
 static tutti_status add_operation(rank *self, tt_collective collective, int root, tt_error *error)
 {
     tt_world *world = self->world;
-    const tt_sim_data *data = world->request->data;
-    tt_request request = {.collective = collective,
-                          .rank = self->number,
-                          .nranks = world->selector.layout.nranks,
-                          .root = root,
-                          .in_place = data && data->in_place,
-                          .channels = world->choice.channels,
-                          .layout = &world->selector.layout};
     tt_schedule schedule;
-    tutti_status status = tt_algorithm_build(world->choice.algorithm, request, &schedule, error);
-    /* Without data, either placement will do. */
-    if (status == TUTTI_ERR_UNSUPPORTED && !data) {
-        request.in_place = true;
-        status = tt_algorithm_build(world->choice.algorithm, request, &schedule, error);
-    }
-    TT_TRY(status);
+    TT_TRY(build(world, (tt_request){collective, self->number, .root = root}, &schedule, error));
     operation *op = &self->operations[self->noperations++];
     TT_TRY(tt_plan_create(&op->plan, &schedule, &self->device.base, &self->pool, error));
-    for (uint32_t s = 0; s < op->plan->schedule.nsteps; s++)
-        world->tile_messages += (size_t)(op->plan->steps[s].end - op->plan->steps[s].sends);
-    world->steps += op->plan->schedule.nsteps;
-    if (world->steps > MAX_STEPS)
-        return tt_fail(error, TUTTI_ERR_UNSUPPORTED,
-                       "cannot run algorithm %s: it has more than %d steps, which is the "
-                       "simulator's limit",
-                       world->choice.algorithm->name, MAX_STEPS);
-    return tt_plan_bind(op->plan, find_link, self, error);
+    for (const tt_bound_step *s = op->plan->steps; s < op->plan->steps + schedule.nsteps; s++)
+        world->tile_messages += (size_t)(s->end - s->sends) * (size_t)world->network.folding.size;
+    if ((world->steps += schedule.nsteps) > MAX_STEPS)
+        return give_up(world, "it has more steps than the simulator's limit of 8388608", error);
+    if (!tt_spend(&world->network.effort, effort_of(&schedule, TT_EFFORT_OF_OPERAND)))
+        return give_up(world, "its schedules take too long to build", error);
+    return bind(self, op->plan, error);
 }
 
 static tutti_status open_rank(tt_world *world, int number, tt_error *error)
 {
     const tt_sim_request *request = world->request;
     int nranks = world->selector.layout.nranks;
-    rank *self = &world->ranks[number];
+    rank *self = &world->ranks[world->nranks++];
     *self = (rank){.waker = {.run = advance}, .world = world, .number = number};
     tt_sim_device_init(&self->device, tt_topology_device(world->topology, number)->rate,
                        &self->waker, request->data ? request->data->device : NULL);
@@ -155,6 +176,41 @@ static void measure_blocks(tt_world *world, int nranks)
     }
 }
 
+static tutti_status outline(void *world, int number, tt_schedule *schedule, tt_error *error)
+{
+    tt_collective collective = ((tt_world *)world)->request->collective;
+    return build(world, (tt_request){collective, number, .outline = true}, schedule, error);
+}
+
+/* The last rank's schedule tells what all will cost, since a root's may be far longer. */
+static tutti_status fold_or_give_up(tt_world *world, tt_error *error)
+{
+    const tt_sim_request *request = world->request;
+    tt_sim_network *network = &world->network;
+    int nranks = world->selector.layout.nranks;
+    tt_schedule last;
+    TT_TRY(outline(world, nranks - 1, &last, error));
+    double to_fold = nranks * effort_of(&last, TT_EFFORT_OF_OUTLINE);
+    double to_build = nranks * effort_of(&last, TT_EFFORT_OF_OPERAND);
+    size_t limit = tt_chunk_limit(world->selector.message_bytes, last.widest);
+    tt_schedule_free(&last);
+    tt_folder folder = {&network->router,
+                        network->rates,
+                        world->block_bytes,
+                        tt_halved(limit, world->choice.halvings),
+                        outline,
+                        world};
+    bool alike = !tt_collectives[request->collective].rooted && !request->traffic && limit > 0;
+    bool wanted = !request->data && !request->unfolded &&
+                  nranks >= (request->timeline ? MOST_PICTURED + 1 : FEWEST_FOLDED);
+    /* It has a limit of its own, since what it saves is far more. */
+    if (alike && wanted && to_fold <= 2 * network->effort.limit)
+        TT_TRY(tt_fold_ranks(&network->folding, &folder, error));
+    if (to_build / network->folding.size > network->effort.limit && limit > 0)
+        return give_up(world, "its schedules take too long to build", error);
+    return network->folding.size > 1 ? tt_sim_network_fold(network, error) : TUTTI_OK;
+}
+
 tutti_status tt_world_open(tt_world *world, const tt_topology *topology,
                            const tt_sim_request *request, tt_error *error)
 {
@@ -163,6 +219,7 @@ tutti_status tt_world_open(tt_world *world, const tt_topology *topology,
                                                                             : TT_SIM_MESSAGE_BYTES};
     world->selector.forced.algorithm[request->collective] = request->algorithm;
     world->selector.tuning = request->tuning;
+    world->selector.plugins = request->plugins;
     TT_TRY(tt_selector_init(&world->selector, topology, error));
     tt_query query = {request->collective, request->bytes, request->traffic != NULL};
     /* In these, no rank knows all the counts. */
@@ -170,9 +227,10 @@ tutti_status tt_world_open(tt_world *world, const tt_topology *topology,
         (query.collective == TT_ALLTOALL || tt_collectives[query.collective].rooted))
         query.bytes = 0;
     measure_blocks(world, world->selector.layout.nranks);
-    TT_TRY(tt_select(&world->selector, query, &world->choice, error));
     if (request->library == TT_NCCL)
-        world->choice.algorithm = request->algorithm; /* also for sends */
+        world->choice.algorithm = request->algorithm;
+    else
+        TT_TRY(tt_select(&world->selector, query, &world->choice, error));
     if (request->channels) {
         world->choice.channels = request->channels;
         world->choice.halvings = request->halvings;
@@ -182,8 +240,12 @@ tutti_status tt_world_open(tt_world *world, const tt_topology *topology,
     world->ranks = calloc(topology->ranks.count, sizeof *world->ranks);
     if (!world->ranks)
         return tt_fail_memory(error);
+    if (request->collective != TT_SEND)
+        TT_TRY(fold_or_give_up(world, error));
+    const tt_folding *folding = &world->network.folding;
     for (int number = 0; number < world->selector.layout.nranks; number++)
-        TT_TRY(open_rank(world, number, error));
+        if (folding->size == 1 || folding->leaders[number] == (uint32_t)number)
+            TT_TRY(open_rank(world, number, error));
     world->sample = &world->ranks->operations->plan->schedule;
     /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a topology has a rank 0 */
     size_t limit = tt_chunk_limit(world->selector.message_bytes, world->sample->widest);
@@ -192,7 +254,7 @@ tutti_status tt_world_open(tt_world *world, const tt_topology *topology,
         return tt_fail(error, TUTTI_ERR_UNSUPPORTED,
                        "no tile of algorithm %s fits messages of %zu bytes",
                        world->choice.algorithm->name, world->selector.message_bytes);
-    return TUTTI_OK;
+    return tt_sim_network_start(&world->network, error);
 }
 
 /* A shortened run scales all blocks alike. */
@@ -281,8 +343,7 @@ static tutti_status explain(const rank *self, const operation *op, tt_error *err
 
 static tutti_status check_none(const tt_world *world, tt_progress progress, tt_error *error)
 {
-    for (const rank *self = world->ranks; self < world->ranks + world->selector.layout.nranks;
-         self++)
+    for (const rank *self = world->ranks; self < world->ranks + world->nranks; self++)
         for (int i = 0; i < self->noperations; i++)
             if (self->operations[i].progress == progress)
                 return explain(self, &self->operations[i], error);
@@ -297,14 +358,22 @@ tutti_status tt_world_run(tt_world *world, size_t block_bytes, double *seconds, 
         timeline->origin = began;
         timeline->count = 0;
     }
-    rank *end = world->ranks + world->selector.layout.nranks;
+    rank *end = world->ranks + world->nranks;
     for (rank *self = world->ranks; self < end; self++) {
         for (int i = 0; i < self->noperations; i++)
             TT_TRY(start(self, &self->operations[i], block_bytes, error));
         self->launched = false;
         tt_flows_after(tt_topology_device(world->topology, self->number)->launch, launch, self);
     }
+    /* Each message is a flow, so that much is certain. */
+    size_t flows = world->tile_messages / (size_t)world->network.folding.size *
+                   (world->request->traffic ? 1 : world->ranks->operations->call.tiling.tiles);
+    if (world->network.effort.spent + (double)flows * TT_EFFORT_OF_FLOW >
+        world->network.effort.limit)
+        return give_up(world, "it has too many messages", error);
     TT_TRY(tt_flows_run(error));
+    if (tt_world_gave_up(world))
+        return give_up(world, "it takes too long", error);
     /* A fault stalls other ranks, so it is the cause to name. */
     TT_TRY(check_none(world, TT_FAULTED, error));
     TT_TRY(check_none(world, TT_STALLED, error));

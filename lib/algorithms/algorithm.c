@@ -79,14 +79,3 @@ tutti_status tt_algorithm_build(const tt_algorithm *algorithm, tt_request reques
                      algorithm->name, collective, request.nranks, reason.text);
     return status;
 }
-
-bool tt_algorithm_price(const tt_algorithm *algorithm, tt_price *price)
-{
-    price->collective = tt_scheduled_as(price->collective);
-    const tt_phase *phase = algorithm->phases[price->collective];
-    if (phase)
-        algorithm->arrangement->price(price, phase);
-    else if (algorithm->price)
-        algorithm->price(price);
-    return phase || algorithm->price;
-}

@@ -12,7 +12,6 @@ typedef struct tt_algorithm {
     const tt_phase *phases[TT_COLLECTIVES];
     const tt_arrangement *arrangement; /* of the phases */
     tt_algorithm_fn *build[TT_COLLECTIVES];
-    void (*price)(tt_price *price); /* of the functions. Without it they run only when forced */
 
     bool multichannel; /* selection may give it more than one channel */
     bool rank_order;   /* it reduces, and always by one fold of all inputs in rank order */
@@ -60,6 +59,3 @@ static inline bool tt_algorithm_serves(const tt_algorithm *algorithm, tt_collect
  * ranks in one node. */
 tutti_status tt_algorithm_build(const tt_algorithm *algorithm, tt_request request,
                                 tt_schedule *schedule, tt_error *error);
-
-/* Describes a collective that the algorithm has to the cost model. False if it has no price. */
-bool tt_algorithm_price(const tt_algorithm *algorithm, tt_price *price);

@@ -66,22 +66,8 @@ static void alltoall(tt_builder *b, const tt_request *r)
                 (tt_slice(tt_output(b), tt_wrap(all, all.me - distance), 1)));
 }
 
-static void price(tt_price *p)
-{
-    tt_crew crew = tt_whole_crew(p);
-    bool gathers = p->collective == TT_ALLGATHER;
-    tt_price_cut(p, 1, widest(crew.size));
-    for (int bit = 1; bit < crew.size; bit *= 2) {
-        int blocks = gathers ? TT_MIN(bit, crew.size - bit) : count_with(bit, crew.size);
-        tt_round round = tt_with_some(1, tt_spans_nodes(crew), blocks, 0);
-        round.copies = gathers ? 2 : 4;
-        tt_price_round(p, round);
-    }
-}
-
 const tt_algorithm tt_bruck = {
     .name = "bruck",
     .summary = "log n rounds for any number of ranks, with several blocks in a message",
     .build = {[TT_ALLGATHER] = allgather, [TT_ALLTOALL] = alltoall},
-    .price = price,
 };

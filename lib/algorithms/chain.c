@@ -10,15 +10,7 @@ static void run(tt_builder *b, tt_team team, int root, tt_place in, tt_place out
     tt_family_run(b, &family, in, out);
 }
 
-static void price(tt_price *p, tt_crew crew)
-{
-    if (p->collective != TT_BROADCAST)
-        tt_price_hops(p, crew, 2, 1);
-    if (p->collective != TT_REDUCE)
-        tt_price_hops(p, crew, 0, 1);
-}
-
-const tt_phase tt_chain_phase = {run, price, NULL};
+const tt_phase tt_chain_phase = {run, NULL};
 
 const tt_algorithm tt_chain = {
     .name = "chain",

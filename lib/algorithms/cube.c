@@ -20,15 +20,3 @@ tt_phase_cut tt_cube_cut(int members)
     int corners = 1 << tt_dimensions(members);
     return (tt_phase_cut){corners, corners < members ? corners : TT_MAX(corners / 2, 1)};
 }
-
-void tt_price_twins(tt_price *p, tt_crew crew, double chunks)
-{
-    int spare = crew.size - (1 << tt_dimensions(crew.size));
-    bool far = tt_spans_nodes(crew) && crew.together % 2;
-    for (int sources = 0; spare > 0 && sources <= 2; sources += 2) {
-        tt_round round = tt_with_some(1, far, chunks, sources);
-        tt_price_path(p, round, 1);
-        tt_price_load(p, round, 0.5); /* the two rounds go opposite ways */
-        tt_price_work(p, round, (double)spare / crew.size);
-    }
-}

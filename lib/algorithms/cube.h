@@ -42,13 +42,3 @@ typedef tt_swap tt_pairing(tt_cube cube, int round);
 void tt_cube_allreduce(tt_builder *builder, tt_team team, tt_pairing *pairing, tt_place in,
                        tt_place out);
 tt_phase_cut tt_cube_cut(int members);
-
-/* The twins' rounds before and after the others, with this many chunks. */
-void tt_price_twins(tt_price *price, tt_crew crew, double chunks);
-
-/* Whether some pair of corners whose numbers differ in this bit is on two nodes. */
-static inline bool tt_cube_leaves_node(tt_crew crew, int bit)
-{
-    bool whole = (crew.size & (crew.size - 1)) == 0;
-    return tt_spans_nodes(crew) && (!whole || crew.together % (2 * bit) != 0);
-}

@@ -102,24 +102,9 @@ static void scatter(tt_builder *b, const tt_request *r)
     TT_STEP(b, (tt_share(blocks, all, all.me)), (tt_output(b)));
 }
 
-static void price_crew(tt_price *p, tt_crew crew)
-{
-    const tt_collective_info *info = &tt_collectives[p->collective];
-    int sources = info->reduces ? crew.size : 0;
-    tt_round round = info->rooted ? tt_with_root(crew, 1, sources) : tt_with_all(crew, 1, sources);
-    round.alike = !info->input.per_rank && !info->output.root_only;
-    tt_price_round_by(p, round, info->rooted ? 1.0 / crew.size : 1);
-}
-
-static void price(tt_price *p)
-{
-    tt_price_cut(p, 1, 1);
-    price_crew(p, tt_whole_crew(p));
-}
-
-const tt_phase tt_direct_allreduce = {allreduce, price_crew, NULL};
-const tt_phase tt_direct_reduce = {reduce, price_crew, NULL};
-const tt_phase tt_direct_broadcast = {broadcast, price_crew, NULL};
+const tt_phase tt_direct_allreduce = {allreduce, NULL};
+const tt_phase tt_direct_reduce = {reduce, NULL};
+const tt_phase tt_direct_broadcast = {broadcast, NULL};
 
 const tt_algorithm tt_direct = {
     .name = "direct",
@@ -133,7 +118,6 @@ const tt_algorithm tt_direct = {
               [TT_ALLTOALL] = alltoall,
               [TT_GATHER] = gather,
               [TT_SCATTER] = scatter},
-    .price = price,
     .rank_order = true,
     .uneven = true,
 };

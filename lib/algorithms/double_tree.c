@@ -44,25 +44,13 @@ static void run(tt_builder *b, tt_team team, int root, tt_place in, tt_place out
     }
 }
 
-static void price(tt_price *p, tt_crew crew)
-{
-    if (crew.size == 1)
-        return;
-    int sources = p->collective == TT_BROADCAST ? 0 : 3;
-    tt_price_path(p, tt_with_some(2, tt_spans_nodes(crew), 1, sources),
-                  p->collective == TT_ALLREDUCE ? 2 : 1);
-    tt_price_level(p, crew, 2, tt_log2_up((size_t)crew.size) - 1);
-    tt_price_parent(p, crew, 1);
-    tt_price_parent(p, crew, 1);
-}
-
 static tt_phase_cut halves(int members)
 {
     (void)members;
     return (tt_phase_cut){2, 1};
 }
 
-const tt_phase tt_double_tree_phase = {run, price, halves};
+const tt_phase tt_double_tree_phase = {run, halves};
 
 const tt_algorithm tt_double_tree = {
     .name = "double_tree",

@@ -31,14 +31,7 @@ static void allreduce(tt_builder *b, tt_team team, int root, tt_place in, tt_pla
     tt_emit(b);
 }
 
-static void price(tt_price *p, tt_crew crew)
-{
-    tt_price_twins(p, crew, 1);
-    for (int round = 0; round < tt_dimensions(crew.size); round++)
-        tt_price_round(p, tt_with_some(1, tt_cube_leaves_node(crew, 1 << round), 1, 2));
-}
-
-const tt_phase tt_doubling_allreduce = {allreduce, price, NULL};
+const tt_phase tt_doubling_allreduce = {allreduce, NULL};
 
 const tt_algorithm tt_doubling = {
     .name = "doubling",

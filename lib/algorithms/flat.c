@@ -36,25 +36,6 @@ static void on_rings(tt_builder *b, const tt_request *r, const tt_phase *phase)
         run(b, r, phase, tt_own_ring(b, r, c));
 }
 
-static void price_crew(tt_price *p, const tt_phase *phase, tt_crew crew)
-{
-    tt_phase_cut one = tt_cut_of(phase, crew.size);
-    tt_price_cut(p, one.chunks * p->channels, one.widest);
-    phase->price(p, crew);
-}
-
-static void price(tt_price *p, const tt_phase *phase)
-{
-    price_crew(p, phase, tt_whole_crew(p));
-}
-
-static void price_on_rings(tt_price *p, const tt_phase *phase)
-{
-    tt_crew crew = tt_whole_crew(p);
-    crew.on_rings = true;
-    price_crew(p, phase, crew);
-}
-
-const tt_arrangement tt_in_rank_order = {in_rank_order, price};
-const tt_arrangement tt_by_node = {by_node, price};
-const tt_arrangement tt_on_rings = {on_rings, price_on_rings};
+const tt_arrangement tt_in_rank_order = {in_rank_order};
+const tt_arrangement tt_by_node = {by_node};
+const tt_arrangement tt_on_rings = {on_rings};

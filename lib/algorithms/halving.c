@@ -124,32 +124,7 @@ static void allgather(tt_builder *b, const tt_request *r)
     redouble(b, f, tt_output(b));
 }
 
-static void price_allreduce(tt_price *p, tt_crew crew)
-{
-    int corners = 1 << tt_dimensions(crew.size);
-    tt_price_twins(p, crew, corners);
-    for (int bit = 1; bit < corners; bit *= 2)
-        for (int sources = 0; sources <= 2; sources += 2)
-            tt_price_round(
-                p, tt_with_some(1, tt_cube_leaves_node(crew, bit), corners / (2.0 * bit), sources));
-}
-
-/* A message of several blocks is packed, and a fold unpacks it in passing. */
-static void price(tt_price *p)
-{
-    tt_crew crew = tt_whole_crew(p);
-    int corners = 1 << tt_dimensions(crew.size), sources = p->collective == TT_ALLGATHER ? 0 : 2;
-    tt_price_cut(p, 1, widest_in_blocks(crew.size));
-    tt_price_twins(p, crew, crew.size);
-    for (int bit = 1; bit < corners; bit *= 2) {
-        tt_round round = tt_with_some(1, tt_cube_leaves_node(crew, bit),
-                                      (double)bit * crew.size / corners, sources);
-        round.copies = sources ? 1 : 2;
-        tt_price_round(p, round);
-    }
-}
-
-const tt_phase tt_halving_allreduce = {allreduce, price_allreduce, tt_cube_cut};
+const tt_phase tt_halving_allreduce = {allreduce, tt_cube_cut};
 
 const tt_algorithm tt_halving = {
     .name = "halving",
@@ -157,5 +132,4 @@ const tt_algorithm tt_halving = {
     .phases = {[TT_ALLREDUCE] = &tt_halving_allreduce},
     .arrangement = &tt_by_node,
     .build = {[TT_ALLGATHER] = allgather, [TT_REDUCE_SCATTER] = reduce_scatter},
-    .price = price,
 };

@@ -78,22 +78,7 @@ static void run(tt_builder *b, const tt_request *r, const tt_phase *phase)
     }
 }
 
-static void price(tt_price *p, const tt_phase *phase)
-{
-    const tt_node_layout *layout = p->layout;
-    tt_crew node = {layout->largest, layout->largest, false};
-    tt_phase_cut cut = tt_cut_of(phase, layout->nnodes);
-    tt_price_cut(p, node.size * p->channels * cut.chunks, node.size > 1 ? cut.chunks : cut.widest);
-    if (p->collective != TT_BROADCAST)
-        tt_price_round(p, tt_with_all(node, cut.chunks, node.size));
-    if (p->collective != TT_REDUCE)
-        tt_price_round(p, tt_alike(tt_with_all(node, cut.chunks, 0)));
-    if (p->collective != TT_ALLREDUCE)
-        tt_price_round_by(p, tt_with_root(node, cut.chunks, 0), 1.0 / layout->nranks);
-    phase->price(p, (tt_crew){layout->nnodes, 1, false});
-}
-
-const tt_arrangement tt_by_column = {run, price};
+const tt_arrangement tt_by_column = {run};
 
 const tt_algorithm tt_hier_direct = {
     .name = "hier_direct",
@@ -107,7 +92,6 @@ const tt_algorithm tt_hier_direct = {
               [TT_ALLTOALL] = tt_relay_alltoall,
               [TT_GATHER] = tt_relay_rooted,
               [TT_SCATTER] = tt_relay_rooted},
-    .price = tt_relay_price,
     .multichannel = true,
 };
 

@@ -17,17 +17,7 @@ static void run(tt_builder *b, tt_team team, int root, tt_place in, tt_place out
     tt_family_run(b, &family, in, out);
 }
 
-static void price(tt_price *p, tt_crew crew)
-{
-    int children = 0;
-    for (int unit = 1; unit < crew.size; unit *= RADIX) {
-        children += TT_MIN(RADIX - 1, (crew.size - 1) / unit);
-        tt_price_level(p, crew, children, 1);
-    }
-    tt_price_parent(p, crew, children);
-}
-
-static const tt_phase phase = {run, price, NULL};
+static const tt_phase phase = {run, NULL};
 
 const tt_algorithm tt_knomial = {
     .name = "knomial",

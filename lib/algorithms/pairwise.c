@@ -28,21 +28,9 @@ static void alltoall(tt_builder *b, const tt_request *r)
     TT_STEP(b, (tt_slice(tt_input(b), all.me, 1)), (tt_slice(tt_output(b), all.me, 1)));
 }
 
-static void price(tt_price *p)
-{
-    tt_crew crew = tt_whole_crew(p);
-    tt_price_cut(p, 1, 1);
-    p->serial = true;
-    tt_price_path(p, tt_with_some(1, tt_spans_nodes(crew), 1, 0), crew.size - 1 + crew.size % 2);
-    p->peers = crew.size - 1;
-    tt_price_load(p, tt_with_all(crew, 1, 0), 1);
-    tt_price_work(p, tt_with_all(crew, 1, 0), 1);
-}
-
 const tt_algorithm tt_pairwise = {
     .name = "pairwise",
     .summary = "one exchange at a time, so that no rank is flooded",
     .build = {[TT_ALLTOALL] = alltoall},
-    .price = price,
     .uneven = true,
 };

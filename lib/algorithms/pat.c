@@ -122,23 +122,8 @@ static void reduce_scatter(tt_builder *b, const tt_request *r)
     complete(b, &t, 0, t.span, tt_output(b));
 }
 
-static void price(tt_price *p)
-{
-    tt_crew crew = tt_whole_crew(p);
-    tt_price_cut(p, 1, widest(crew.size));
-    p->serial = true; /* its scratch leaves room for few tiles */
-    for (int distance = 1; distance < crew.size; distance *= 2) {
-        int blocks = (crew.size + distance - 1) / (2 * distance);
-        int parcels = (blocks + MOST_BLOCKS - 1) / MOST_BLOCKS;
-        tt_round round = tt_with_some(parcels, tt_spans_nodes(crew), (double)blocks / parcels, 0);
-        round.copies = 4;
-        tt_price_round(p, round);
-    }
-}
-
 const tt_algorithm tt_pat = {
     .name = "pat",
     .summary = "parallel aggregated trees: log n peers, the least data over the longest distance",
     .build = {[TT_ALLGATHER] = allgather, [TT_REDUCE_SCATTER] = reduce_scatter},
-    .price = price,
 };

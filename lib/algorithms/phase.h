@@ -2,8 +2,8 @@
  * names its phases and an arrangement, which decides the teams and the chunks. */
 #pragma once
 
-#include "algorithms/price.h"
 #include "algorithms/team.h"
+#include "base/util.h"
 
 /* Into how many chunks a phase cuts its data, and how many of them its largest message has. */
 typedef struct tt_phase_cut {
@@ -14,7 +14,6 @@ typedef struct tt_phase {
     /* `in` and `out` may be the same. A reduce writes `out` only at the root member, and a
      * broadcast reads `in` only there. */
     void (*run)(tt_builder *builder, tt_team team, int root, tt_place in, tt_place out);
-    void (*price)(tt_price *price, tt_crew crew);
     tt_phase_cut (*cut)(int members); /* NULL: one chunk */
 } tt_phase;
 
@@ -30,7 +29,6 @@ static inline tt_phase_cut tt_chunk_each(int members)
 
 typedef struct tt_arrangement {
     void (*run)(tt_builder *builder, const tt_request *request, const tt_phase *phase);
-    void (*price)(tt_price *price, const tt_phase *phase);
 } tt_arrangement;
 
 /* One team of all ranks for each channel, in three orders. */

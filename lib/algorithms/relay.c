@@ -101,25 +101,3 @@ void tt_relay_rooted(tt_builder *b, const tt_request *r)
     for (int c = 0; c < r->channels; c++)
         relay_channel(b, r, c);
 }
-
-/* A node's own blocks move inside it while the others cross. */
-void tt_relay_price(tt_price *p)
-{
-    const tt_collective_info *info = &tt_collectives[p->collective];
-    int nnodes = p->layout->nnodes, size = p->layout->largest;
-    tt_crew node = {size, size, false}, column = {nnodes, 1, false};
-    tt_round inside =
-        info->rooted ? tt_with_root(node, 1, 0) : tt_with_all(node, 1, info->reduces ? size : 0);
-    tt_round across = tt_with_all(column, 1, info->reduces ? nnodes : 0);
-    inside.alike = across.alike = p->collective == TT_ALLGATHER;
-    tt_price_cut(p, p->channels, 1);
-    tt_price_load(p, across, 1);
-    tt_price_load(p, inside, nnodes);
-    tt_price_work(p, across, info->rooted ? 1.0 / nnodes : 1);
-    tt_price_work(p, inside, info->rooted ? 1.0 / size : nnodes);
-    int turns = info->rooted ? TT_MAX((nnodes + DESKS - 2) / DESKS, 1) : 1;
-    across.chunks /= turns;
-    tt_price_path(p, across, turns);
-    inside.chunks = TT_MAX(nnodes - 1, 1);
-    tt_price_path(p, inside, 1);
-}

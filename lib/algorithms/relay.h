@@ -7,5 +7,3 @@
 tt_algorithm_fn tt_relay_allgather, tt_relay_reduce_scatter, tt_relay_alltoall;
 /* Gather and scatter. */
 tt_algorithm_fn tt_relay_rooted;
-
-void tt_relay_price(tt_price *price);

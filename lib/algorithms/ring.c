@@ -1,7 +1,6 @@
 /* Each rank talks to its two neighbours only. Every channel carries its own part of the data, round
  * a ring of its own. */
 #include "algorithms/algorithm.h"
-#include "algorithms/family.h"
 
 static tt_place next(tt_team ring)
 {
@@ -60,22 +59,7 @@ static void allgather(tt_builder *b, const tt_request *r)
     }
 }
 
-static void price_crew(tt_price *p, tt_crew crew)
-{
-    p->serial = true;
-    if (tt_collectives[p->collective].reduces)
-        tt_price_hops(p, crew, 2, crew.size - 1);
-    if (p->collective != TT_REDUCE_SCATTER)
-        tt_price_hops(p, crew, 0, crew.size - 1);
-}
-
-static void price(tt_price *p)
-{
-    tt_price_cut(p, p->channels, 1);
-    price_crew(p, (tt_crew){p->layout->nranks, p->layout->largest, .on_rings = true});
-}
-
-const tt_phase tt_ring_allreduce = {allreduce, price_crew, tt_chunk_each};
+const tt_phase tt_ring_allreduce = {allreduce, tt_chunk_each};
 
 const tt_algorithm tt_ring = {
     .name = "ring",
@@ -86,7 +70,6 @@ const tt_algorithm tt_ring = {
                [TT_BROADCAST] = &tt_chain_phase},
     .arrangement = &tt_on_rings,
     .build = {[TT_ALLGATHER] = allgather, [TT_REDUCE_SCATTER] = reduce_scatter},
-    .price = price,
     .multichannel = true,
     .uneven = true,
 };

@@ -16,13 +16,7 @@ static void run(tt_builder *b, tt_team team, int root, tt_place in, tt_place out
     }
 }
 
-static void price(tt_price *p, tt_crew crew)
-{
-    tt_price_round_by(p, tt_with_root(crew, 1, crew.size), 1.0 / crew.size);
-    tt_price_round_by(p, tt_alike(tt_with_root(crew, 1, 0)), 1.0 / crew.size);
-}
-
-static const tt_phase phase = {run, price, NULL};
+static const tt_phase phase = {run, NULL};
 
 const tt_algorithm tt_star = {
     .name = "star",

@@ -29,19 +29,7 @@ static void allreduce(tt_builder *b, tt_team team, int root, tt_place in, tt_pla
     tt_cube_allreduce(b, team, swing, in, out);
 }
 
-/* From the second round on, some partner is on another node. */
-static void price(tt_price *p, tt_crew crew)
-{
-    int corners = 1 << tt_dimensions(crew.size);
-    tt_price_twins(p, crew, corners);
-    for (int bit = 1; bit < corners; bit *= 2) {
-        bool far = bit > 1 || p->channels > 1 ? tt_spans_nodes(crew) : tt_cube_leaves_node(crew, 1);
-        for (int sources = 0; sources <= 2; sources += 2)
-            tt_price_round(p, tt_with_some(1, far, corners / (2.0 * bit), sources));
-    }
-}
-
-static const tt_phase phase = {allreduce, price, tt_cube_cut};
+static const tt_phase phase = {allreduce, tt_cube_cut};
 
 const tt_algorithm tt_swing = {
     .name = "swing",

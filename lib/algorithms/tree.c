@@ -11,13 +11,7 @@ static void run(tt_builder *b, tt_team team, int root, tt_place in, tt_place out
     tt_family_run(b, &family, in, out);
 }
 
-static void price(tt_price *p, tt_crew crew)
-{
-    tt_price_level(p, crew, 2, tt_log2_up((size_t)crew.size + 1) - 1);
-    tt_price_parent(p, crew, 2);
-}
-
-static const tt_phase phase = {run, price, NULL};
+static const tt_phase phase = {run, NULL};
 
 const tt_algorithm tt_tree = {
     .name = "tree",

@@ -59,26 +59,9 @@ static void broadcast(tt_builder *b, tt_team team, int root, tt_place in, tt_pla
             tt_move(b, tt_member(team, i), chunk_of(out, team, root, i));
 }
 
-static void price_allreduce(tt_price *p, tt_crew crew)
-{
-    tt_price_round(p, tt_with_all(crew, 1, crew.size));
-    tt_price_round(p, tt_alike(tt_with_all(crew, 1, 0)));
-}
-
-/* The root's round loads other links than the exchange does, and no more heavily. */
-static void price_rooted(tt_price *p, tt_crew crew)
-{
-    bool reduces = p->collective == TT_REDUCE;
-    tt_round exchange = tt_with_all(crew, 1, reduces ? crew.size : 0);
-    exchange.alike = !reduces;
-    tt_price_round(p, exchange);
-    tt_price_path(p, tt_with_root(crew, 1, 0), 1);
-    tt_price_work(p, tt_with_root(crew, 1, 0), 1.0 / crew.size);
-}
-
-const tt_phase tt_twoshot_allreduce = {allreduce, price_allreduce, tt_chunk_each};
-const tt_phase tt_twoshot_reduce = {reduce, price_rooted, chunk_each_but_root};
-const tt_phase tt_scatter_allgather_broadcast = {broadcast, price_rooted, chunk_each_but_root};
+const tt_phase tt_twoshot_allreduce = {allreduce, tt_chunk_each};
+const tt_phase tt_twoshot_reduce = {reduce, chunk_each_but_root};
+const tt_phase tt_scatter_allgather_broadcast = {broadcast, chunk_each_but_root};
 
 const tt_algorithm tt_twoshot = {
     .name = "twoshot",

@@ -126,7 +126,8 @@ static tutti_status survey(tutti_comm *comm, tt_seat *seats, int *firsts, tt_err
                                    settings->forced,
                                    settings->tuning,
                                    comm->log_level >= TT_LOG_INFO ? announce : NULL,
-                                   .listener = comm};
+                                   comm,
+                                   .plugins = settings->plugins.algorithms};
     TT_TRY(*settings->topology ? use_file(comm, &s, error)
                                : use_discovered(comm, seats, &s, error));
     int nnodes = comm->selector.layout.nnodes;

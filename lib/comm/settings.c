@@ -249,6 +249,7 @@ tutti_status tt_settings_read(tt_settings *settings, const tutti_config *config,
     TT_TRY(read_topology(settings, given.topology, error));
     TT_TRY(read_log_level(settings, error));
     TT_TRY(tt_tuning_load(&settings->tuning, error));
+    TT_TRY(tt_plugins_load(&settings->plugins, error));
     return tt_forced_parse(&settings->forced,
                            given.algorithm ? given.algorithm : tt_setting("TUTTI_ALGORITHM"),
                            given.algorithm ? "config.algorithm" : "TUTTI_ALGORITHM", error);

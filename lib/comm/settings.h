@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/setting.h"
+#include "load/algorithm.h"
 #include "ports/backends.h"
 #include "select/select.h"
 
@@ -15,6 +16,7 @@ typedef struct tt_settings {
     int threads; /* the most that work on one call */
     tt_zero_copy zero_copy;
     tt_forced forced;
+    tt_plugins plugins;
     const tt_tuning *tuning; /* or NULL */
     bool reproducible, nonblocking;
     bool continues;      /* a device's stream goes on past a failed call */

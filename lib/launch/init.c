@@ -34,6 +34,8 @@ static uint64_t hash_choices(const tt_settings *settings)
     uint64_t hash = tt_hash(TT_HASH_SEED, &settings->reproducible, sizeof(bool));
     for (tt_collective c = 0; c < TT_COLLECTIVES; c++)
         hash = tt_algorithm_hash(hash, settings->forced.algorithm[c]);
+    for (const tt_algorithm *const *plugin = settings->plugins.algorithms; *plugin; plugin++)
+        hash = tt_algorithm_hash(hash, *plugin);
     return hash;
 }
 
@@ -83,10 +85,11 @@ static tutti_status route(tt_context *context, const card *cards, tt_error *erro
     for (int rank = 0; rank < context->nranks; rank++) {
         const card *theirs = &cards[rank];
         if (theirs->choices != cards[0].choices)
-            return tt_fail(error, TUTTI_ERR_MISMATCH,
-                           "rank %d and rank 0 have different settings of TUTTI_ALGORITHM or "
-                           "TUTTI_REPRODUCIBLE, or different schedule files or plug-ins",
-                           rank);
+            return tt_fail(
+                error, TUTTI_ERR_MISMATCH,
+                "rank %d and rank 0 have different settings of TUTTI_ALGORITHM, "
+                "TUTTI_PLUGINS or TUTTI_REPRODUCIBLE, or different schedule files or plug-ins",
+                rank);
         int own = best_transport(&cards[context->rank], theirs);
         if (own < 0 || best_transport(&cards[0], theirs) < 0)
             return tt_fail(error, TUTTI_ERR_MISMATCH,

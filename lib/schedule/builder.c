@@ -296,7 +296,7 @@ tutti_status tt_schedule_build(tt_schedule *schedule, tt_algorithm_fn *algorithm
     schedule->links = builder.links.items;
     schedule->nlinks = (uint32_t)builder.links.count;
     if (!builder.failed)
-        check_memory(&builder, tt_schedule_order(schedule, builder.last_lane));
+        check_memory(&builder, tt_schedule_order(schedule, builder.last_lane, request->outline));
     free(builder.sources.items);
     free(builder.destinations.items);
     for (size_t i = 0; i < builder.lists.count; i++)

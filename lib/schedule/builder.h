@@ -13,6 +13,7 @@ typedef struct tt_request {
     const struct tt_node_layout *layout;
     const struct tt_algorithm *algorithm; /* whose function this is; tt_algorithm_build sets it */
     bool reproducible;                    /* a reduction must be one fold in rank order */
+    bool outline; /* the schedule gets no waits, and is only to be looked at */
 } tt_request;
 
 typedef struct tt_builder tt_builder;

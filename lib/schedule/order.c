@@ -166,7 +166,7 @@ static bool derive_waits(tt_schedule *schedule)
     return h.complete;
 }
 
-bool tt_schedule_order(tt_schedule *schedule, uint32_t last_lane)
+bool tt_schedule_order(tt_schedule *schedule, uint32_t last_lane, bool lanes_only)
 {
-    return form_lanes(schedule, last_lane) && derive_waits(schedule);
+    return form_lanes(schedule, last_lane) && (lanes_only || derive_waits(schedule));
 }

@@ -27,6 +27,27 @@ static inline tt_cut_sizes tt_cut_slice(size_t slice_bytes, size_t chunks)
     return (tt_cut_sizes){slice_bytes, tt_align_up(share, TT_CACHE_LINE)};
 }
 
+/* The most bytes of a chunk in one tile, where that many fit a message and tiles are then halved.
+ */
+static inline size_t tt_halved(size_t chunk_limit, int halvings)
+{
+    return tt_align_up(chunk_limit >> halvings, TT_CACHE_LINE);
+}
+
+static inline size_t tt_chunk_limit(size_t message_bytes, size_t widest)
+{
+    return message_bytes / widest & ~(size_t)(TT_CACHE_LINE - 1);
+}
+
+/* Scratch is held to a few dozen messages' worth. */
+static inline size_t tt_window_of(const tt_schedule *schedule)
+{
+    size_t window = TT_MAX_WINDOW;
+    while (window > 2 && window * schedule->scratch_chunks > 32 * (size_t)schedule->widest)
+        window /= 2;
+    return window;
+}
+
 /* `chunk_limit` is a multiple of TT_CACHE_LINE. */
 static inline tt_tiling tt_tiling_make(const tt_schedule *schedule, size_t block_bytes,
                                        size_t chunk_limit)
@@ -37,17 +58,13 @@ static inline tt_tiling tt_tiling_make(const tt_schedule *schedule, size_t block
     size_t rest = block_bytes;
     if (block_bytes > tiling.full.slice_bytes) {
         tiling.tiles = tt_divide_up(block_bytes, tiling.full.slice_bytes);
-        tiling.window = TT_MAX_WINDOW;
+        tiling.window = tt_window_of(schedule);
         rest -= (tiling.tiles - 1) * tiling.full.slice_bytes;
     }
     tiling.last = tt_cut_slice(rest, chunks);
     if (tiling.tiles == 1)
         tiling.full = tiling.last;
     tiling.scratch_bytes = schedule->scratch_chunks * tiling.full.chunk_bytes;
-    /* Scratch is held to a few dozen messages' worth. */
-    while (tiling.window > 2 &&
-           tiling.window * schedule->scratch_chunks > 32 * (size_t)schedule->widest)
-        tiling.window /= 2;
     return tiling;
 }
 

@@ -1,7 +1,7 @@
 /* Ranks that run on the processors of ordinary hosts, as a topology and as overheads. */
 #pragma once
 
-#include "algorithms/price.h"
+#include "estimate/figures.h"
 #include "ports/platform.h"
 #include "topology/topology.h"
 

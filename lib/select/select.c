@@ -1,7 +1,8 @@
-/* Prices every algorithm with every number of channels and every tile size, and takes the
- * cheapest, unless the user or a tuning table has chosen. */
+/* Asks the estimator about every algorithm, with several channels and every tile size, and takes
+ * the fastest, unless the user or a tuning table has chosen. */
 #include "select/select.h"
 
+#include "schedule/tiling.h"
 #include "select/survey.h"
 
 #include <math.h>
@@ -12,30 +13,39 @@ const char *const tt_tile_names[] = {"1", "1/2", "1/4", "1/8", "1/16", "1/32", "
 /* The model cannot tell times apart that are closer than this, so the leaner way wins. */
 #define TOLERANCE 1.02
 
-enum { MOST_ALGORITHMS = 32 };
+enum { MOST_ALGORITHMS = 96, MOST_ROOTS_TRIED = 64 };
 
 tutti_status tt_selector_init(tt_selector *selector, const tt_topology *topology, tt_error *error)
 {
     selector->choices = calloc(2, sizeof *selector->choices);
     if (!selector->choices)
         return tt_fail_memory(error);
+    selector->estimator = calloc(1, sizeof *selector->estimator);
+    if (!selector->estimator)
+        return tt_fail_memory(error);
+    *selector->estimator = (tt_estimator){&selector->layout, .figures = &selector->figures};
+    TT_TRY(tt_estimator_open(selector->estimator, topology, error));
     return tt_survey(topology, &selector->layout, &selector->figures, error);
 }
 
 void tt_selector_free(tt_selector *selector)
 {
     tt_layout_free(&selector->layout);
+    if (selector->estimator)
+        tt_estimator_free(selector->estimator);
+    free(selector->estimator);
     free(selector->choices);
+    selector->estimator = NULL;
     selector->choices = NULL;
 }
 
 typedef struct offer {
     tt_choice choice;
-    double seconds; /* infinite if it has no price, or its messages do not fit */
-    bool too_wide;  /* it is the second */
-    tt_limit limit;
+    tt_estimate estimate; /* of infinite seconds if it cannot serve, or its messages do not fit */
+    bool too_wide;        /* it is the second */
+    bool rough;           /* as its profile */
     int peers;
-    size_t tile_bytes;
+    size_t seniority;
 } offer;
 
 static size_t largest_in_class(size_t bytes)
@@ -43,46 +53,71 @@ static size_t largest_in_class(size_t bytes)
     return tt_class_end(tt_size_class(bytes));
 }
 
-static offer ask(const tt_selector *selector, tt_query query, tt_choice choice)
+typedef struct inquiry {
+    const tt_selector *selector;
+    tt_query query;
+    bool thorough;
+    tt_error *error;
+} inquiry;
+
+/* Of about equally fast tiles, the largest. */
+static tutti_status ask(const inquiry *q, tt_choice asked, offer *made)
 {
-    size_t blocks = tt_collective_blocks(query.collective, selector->layout.nranks);
-    tt_price price = {.layout = &selector->layout,
-                      .figures = &selector->figures,
-                      .collective = query.collective,
-                      .block_bytes = tt_divide_up(largest_in_class(query.bytes), blocks),
-                      .message_bytes = selector->message_bytes,
-                      .channels = choice.channels,
-                      .halvings = choice.halvings};
-    offer made = {choice, .seconds = INFINITY};
-    bool priced = tt_algorithm_price(choice.algorithm, &price);
-    made.too_wide = priced && price.chunk_limit == 0;
-    if (priced && !made.too_wide) {
-        made.seconds = tt_price_seconds(&price, &made.limit);
-        made.peers = price.peers;
-        made.tile_bytes = price.chunk_limit * (size_t)price.chunks * blocks;
+    const tt_selector *selector = q->selector;
+    const tt_profile *profile = NULL;
+    tt_subject subject = {asked.algorithm, q->query.collective, asked.channels,
+                          selector->message_bytes, q->thorough};
+    if (!tt_collective_is_paired(subject.collective))
+        TT_TRY(tt_estimator_profile(selector->estimator, subject, &profile, q->error));
+    int first = TT_MAX(asked.halvings, 0),
+        last = asked.halvings == TT_ANY ? TT_MOST_HALVINGS : first;
+    *made = (offer){{asked.algorithm, asked.channels, first}, .estimate.seconds = INFINITY};
+    if (!profile)
+        return TUTTI_OK;
+    tt_estimate estimates[TT_MOST_HALVINGS + 1];
+    double least = INFINITY;
+    for (int h = first; h <= last; h++) {
+        estimates[h] =
+            tt_profile_time(profile, &selector->figures, largest_in_class(q->query.bytes), h);
+        least = fmin(least, estimates[h].seconds);
     }
-    return made;
+    while (first < last && estimates[first].seconds > least * TOLERANCE)
+        first++;
+    *made = (offer){{asked.algorithm, asked.channels, first},
+                    estimates[first],
+                    isinf(least),
+                    profile->rough,
+                    .peers = profile->peers};
+    return TUTTI_OK;
 }
 
-/* Of about equally fast settings, the one with the fewest channels and then the largest tiles. */
-static offer best_offer(const tt_selector *selector, tt_query query, tt_choice asked)
+/* `*gained` says whether it replaced the best. */
+static tutti_status try_channels(const inquiry *q, tt_choice asked, int channels, offer *best,
+                                 bool *gained)
 {
-    offer offers[TT_MAX_CHANNELS * (TT_MOST_HALVINGS + 1)], *end = offers;
-    double least = INFINITY;
-    tt_choice tried = {asked.algorithm, asked.channels == TT_ANY ? 1 : asked.channels, 0};
-    do {
-        tried.halvings = asked.halvings == TT_ANY ? 0 : asked.halvings;
-        do {
-            *end = ask(selector, query, tried);
-            least = TT_MIN(least, end->seconds);
-            end++;
-        } while (asked.halvings == TT_ANY && ++tried.halvings <= TT_MOST_HALVINGS);
-    } while (asked.channels == TT_ANY && asked.algorithm->multichannel &&
-             ++tried.channels <= TT_MAX_CHANNELS);
-    const offer *first = offers;
-    while (first->seconds > least * TOLERANCE)
-        first++;
-    return *first;
+    offer made;
+    asked.channels = channels;
+    TT_TRY(ask(q, asked, &made));
+    double needed = channels > best->choice.channels ? 1 / TOLERANCE : TOLERANCE;
+    *gained = made.estimate.seconds < best->estimate.seconds * needed && made.rough <= best->rough;
+    *best = *gained ? made : *best;
+    return TUTTI_OK;
+}
+
+/* Channels double while that pays. Links may also come in threes or sevens, so the numbers between
+ * the last two follow. */
+static tutti_status best_offer(const inquiry *q, tt_choice asked, offer *best)
+{
+    bool open = asked.channels == TT_ANY, gained = open && asked.algorithm->multichannel;
+    TT_TRY(ask(q, (tt_choice){asked.algorithm, open ? 1 : asked.channels, asked.halvings}, best));
+    for (int channels = 2; gained && channels <= TT_MAX_CHANNELS; channels *= 2)
+        TT_TRY(try_channels(q, asked, channels, best, &gained));
+    int power = open ? best->choice.channels : 1;
+    const int others[] = {power * 3 / 2, power * 7 / 8, power * 3 / 4};
+    for (size_t i = 0; power > 1 && i < TT_LENGTH(others); i++)
+        if (others[i] <= TT_MAX_CHANNELS && others[i] != best->choice.channels)
+            TT_TRY(try_channels(q, asked, others[i], best, &gained));
+    return TUTTI_OK;
 }
 
 /* Why an algorithm cannot serve a call, or NULL. */
@@ -105,42 +140,98 @@ typedef struct ranking {
     const char *passed_over; /* why that did not win, or NULL */
 } ranking;
 
-static void insert(ranking *r, offer made)
+/* A rough time is too low by an unknown amount, so it counts only where there is no other. */
+static int compare_offers(const void *left, const void *right)
 {
-    size_t place = r->count++;
-    for (; place > 0 && r->offers[place - 1].seconds > made.seconds; place--)
-        r->offers[place] = r->offers[place - 1];
-    r->offers[place] = made;
+    const offer *a = left, *b = right;
+    int x = isinf(a->estimate.seconds) ? 2 : a->rough,
+        y = isinf(b->estimate.seconds) ? 2 : b->rough;
+    if (x != y)
+        return x - y;
+    return a->estimate.seconds != b->estimate.seconds
+               ? TT_COMPARE(a->estimate.seconds, b->estimate.seconds)
+               : TT_COMPARE(a->seniority, b->seniority);
 }
 
-static size_t seniority(const tt_algorithm *algorithm)
+/* A plug-in must not fail a call that a built-in algorithm would serve. */
+static tutti_status try_plugin(const inquiry *q, const tt_algorithm *plugin, bool *serves)
 {
-    size_t place = 0;
-    while (tt_algorithms[place] != algorithm)
-        place++;
-    return place;
+    const tt_node_layout *layout = &q->selector->layout;
+    int roots = tt_collectives[q->query.collective].rooted ? layout->nranks : 1;
+    *serves = roots <= MOST_ROOTS_TRIED;
+    for (int i = 0; *serves && i < 2 * roots; i++) {
+        tt_request request = {q->query.collective,
+                              i / 2,
+                              layout->nranks,
+                              i / 2,
+                              i % 2,
+                              1,
+                              layout,
+                              .reproducible = q->selector->reproducible};
+        tt_schedule schedule;
+        tutti_status status = tt_algorithm_build(plugin, request, &schedule, q->error);
+        if (status == TUTTI_ERR_SYSTEM)
+            return status;
+        if ((*serves = status == TUTTI_OK))
+            tt_schedule_free(&schedule);
+    }
+    return TUTTI_OK;
+}
+
+static tutti_status gather_offers(const inquiry *q, const tt_algorithm *const *list, ranking *r)
+{
+    for (; list && *list && r->count < MOST_ALGORITHMS; list++) {
+        bool serves = tt_is_candidate(*list, q->query.collective, q->selector->layout.nnodes) &&
+                      !objection(q->selector, *list, q->query);
+        if (serves && (*list)->digest)
+            TT_TRY(try_plugin(q, *list, &serves));
+        if (!serves)
+            continue;
+        TT_TRY(best_offer(q, (tt_choice){*list, TT_ANY, TT_ANY}, &r->offers[r->count]));
+        r->offers[r->count].seniority = r->count;
+        r->count++;
+    }
+    qsort(r->offers, r->count, sizeof *r->offers, compare_offers);
+    return TUTTI_OK;
+}
+
+/* Only a rough offer that might win is worth the schedules of all ranks. */
+static tutti_status look_closer(inquiry q, ranking *r)
+{
+    q.thorough = true;
+    double least = r->offers->rough ? INFINITY : r->offers->estimate.seconds;
+    for (offer *o = r->offers; o < r->offers + r->count; o++) {
+        if (!o->rough || o->estimate.seconds > least * TOLERANCE)
+            continue;
+        size_t seniority = o->seniority;
+        TT_TRY(best_offer(&q, (tt_choice){o->choice.algorithm, TT_ANY, TT_ANY}, o));
+        o->seniority = seniority;
+        least = o->rough ? least : fmin(least, o->estimate.seconds);
+    }
+    qsort(r->offers, r->count, sizeof *r->offers, compare_offers);
+    return TUTTI_OK;
 }
 
 static bool is_leaner(const offer *a, const offer *b)
 {
-    return a->peers != b->peers ? a->peers < b->peers
-                                : seniority(a->choice.algorithm) < seniority(b->choice.algorithm);
+    return a->peers != b->peers ? a->peers < b->peers : a->seniority < b->seniority;
 }
 
-static void rank_all(const tt_selector *selector, tt_query query, ranking *r)
+static tutti_status rank_all(inquiry q, ranking *r)
 {
-    for (const tt_algorithm *const *entry = tt_algorithms; *entry && r->count < MOST_ALGORITHMS;
-         entry++)
-        if (tt_is_candidate(*entry, query.collective, selector->layout.nnodes) &&
-            !objection(selector, *entry, query))
-            insert(r, best_offer(selector, query, (tt_choice){*entry, TT_ANY, TT_ANY}));
+    q.thorough = false;
+    TT_TRY(gather_offers(&q, tt_algorithms, r));
+    TT_TRY(gather_offers(&q, q.selector->plugins, r));
+    TT_TRY(look_closer(q, r));
     size_t winner = 0;
-    for (size_t i = 1; i < r->count && r->offers[i].seconds <= r->offers[0].seconds * TOLERANCE;
+    for (size_t i = 1; i < r->count && r->offers[i].rough == r->offers->rough &&
+                       r->offers[i].estimate.seconds <= r->offers->estimate.seconds * TOLERANCE;
          i++)
         winner = is_leaner(&r->offers[i], &r->offers[winner]) ? i : winner;
     offer won = r->offers[winner];
     memmove(r->offers + 1, r->offers, winner * sizeof won);
     r->offers[0] = won;
+    return TUTTI_OK;
 }
 
 bool tt_tuning_fits(const tt_tuning *tuning, int nranks, int nnodes)
@@ -165,16 +256,16 @@ static const tt_tuned *find_row(const tt_selector *selector, tt_query query)
 }
 
 /* A table is made with even blocks, and says nothing of others. */
-static bool follow_table(const tt_selector *selector, tt_query query, ranking *r)
+static tutti_status follow_table(const inquiry *q, ranking *r)
 {
-    if (!selector->tuning || query.uneven || !(r->row = find_row(selector, query)))
-        return false;
-    offer made = best_offer(selector, query, r->row->choice);
-    r->passed_over = made.too_wide ? "its messages are too wide"
-                                   : objection(selector, made.choice.algorithm, query);
-    if (!r->passed_over)
-        insert(r, made);
-    return !r->passed_over;
+    if (!q->selector->tuning || q->query.uneven || !(r->row = find_row(q->selector, q->query)))
+        return TUTTI_OK;
+    TT_TRY(best_offer(q, r->row->choice, r->offers));
+    r->passed_over = r->offers->too_wide
+                         ? "its messages are too wide"
+                         : objection(q->selector, r->row->choice.algorithm, q->query);
+    r->count = !r->passed_over;
+    return TUTTI_OK;
 }
 
 /* The algorithm that leaves selection no say, or NULL. */
@@ -193,12 +284,12 @@ static tutti_status decide(const tt_selector *selector, tt_query query, tt_choic
     if (reason)
         return tt_fail(error, TUTTI_ERR_UNSUPPORTED, "algorithm %s cannot serve this %s: %s",
                        asked.algorithm->name, tt_collectives[query.collective].name, reason);
-    *r = (ranking){0};
-    if (asked.algorithm)
-        insert(r, best_offer(selector, query, asked));
-    else if (!follow_table(selector, query, r))
-        rank_all(selector, query, r);
-    if (!r->offers[0].choice.algorithm)
+    *r = (ranking){.count = asked.algorithm != NULL};
+    inquiry q = {selector, query, true, error};
+    TT_TRY(asked.algorithm ? best_offer(&q, asked, r->offers) : follow_table(&q, r));
+    if (r->count == 0)
+        TT_TRY(rank_all(q, r));
+    if (r->count == 0)
         return tt_fail(error, TUTTI_ERR_UNSUPPORTED, "no algorithm can serve this %s",
                        tt_collectives[query.collective].name);
     return TUTTI_OK;
@@ -238,15 +329,17 @@ static void describe(const tt_selector *selector, tt_query query, const ranking 
              layout->nnodes, layout->nnodes == 1 ? "" : "s", won->choice.algorithm->name,
              selector->forced.algorithm[query.collective] ? " (forced)" : "");
     describe_table(selector, query, r, text, capacity);
-    if (!isfinite(won->seconds))
+    if (!isfinite(won->estimate.seconds))
         return;
     tt_append(text, capacity,
               " with %d channel%s and tiles of %zu bytes: estimated %.1f us, limited by %s",
-              won->choice.channels, won->choice.channels == 1 ? "" : "s", won->tile_bytes,
-              won->seconds * 1e6, limits[won->limit]);
-    for (size_t i = 1; i < TT_MIN(r->count, 4) && isfinite(r->offers[i].seconds); i++)
+              won->choice.channels, won->choice.channels == 1 ? "" : "s", won->estimate.tile_bytes,
+              won->estimate.seconds * 1e6, limits[won->estimate.limit]);
+    for (size_t i = 1;
+         i < TT_MIN(r->count, 4) && !r->offers[i].rough && isfinite(r->offers[i].estimate.seconds);
+         i++)
         tt_append(text, capacity, "%s %s %.1f us", i == 1 ? "; against" : ",",
-                  r->offers[i].choice.algorithm->name, r->offers[i].seconds * 1e6);
+                  r->offers[i].choice.algorithm->name, r->offers[i].estimate.seconds * 1e6);
     if (selector->reproducible && tt_collectives[query.collective].reduces)
         tt_append(text, capacity, "; only folds in rank order are allowed");
 }

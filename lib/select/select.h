@@ -2,8 +2,7 @@
  * element type. */
 #pragma once
 
-#include "algorithms/algorithm.h"
-#include "topology/topology.h"
+#include "estimate/estimator.h"
 
 /* The algorithm that the user forced for each collective, or NULL. */
 typedef struct tt_forced {
@@ -60,13 +59,16 @@ typedef struct tt_selector {
     const tt_tuning *tuning;                            /* optional */
     void (*announce)(void *listener, const char *text); /* optional: hears of each new choice */
     void *listener;
+    const tt_algorithm *const *plugins; /* optional: they compete too. Ends with NULL */
 
     tt_node_layout layout;
     tt_figures figures;
+    tt_estimator *estimator;
     tt_choice (*choices)[TT_COLLECTIVES][TT_SIZE_CLASSES]; /* even, uneven; filled on first use */
 } tt_selector;
 
-/* Keeps nothing of the topology itself. Overheads and crowding start at zero. */
+/* The selector must not move afterwards. Overheads and crowding start at zero, and may change until
+ * the first choice. */
 tutti_status tt_selector_init(tt_selector *selector, const tt_topology *topology, tt_error *error);
 void tt_selector_free(tt_selector *selector);
 

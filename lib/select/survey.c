@@ -150,7 +150,7 @@ tutti_status tt_survey(const tt_topology *topology, tt_node_layout *layout, tt_f
     int *nodes = calloc((size_t)nranks, sizeof *nodes);
     if (!nodes)
         return tt_fail_memory(error);
-    *figures = (tt_figures){0};
+    *figures = (tt_figures){.far.crowded = TT_CROWDED_SECONDS};
     for (int rank = 0; rank < nranks; rank++) {
         const tt_vertex *device = tt_topology_device(topology, rank);
         nodes[rank] = device->node;

@@ -3,7 +3,7 @@
  * node, however many nodes there are. */
 #pragma once
 
-#include "algorithms/price.h"
+#include "estimate/figures.h"
 #include "topology/topology.h"
 
 /* The layout needs freeing even after a failure. */

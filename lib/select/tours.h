@@ -2,7 +2,7 @@
  * and its ways out. */
 #pragma once
 
-#include "algorithms/price.h"
+#include "estimate/figures.h"
 #include "topology/route.h"
 
 /* The ways between the ranks of one node, by their places in it, and out of it. */

@@ -108,6 +108,26 @@ uint64_t tt_topology_hash(const tt_topology *topology)
     return hash;
 }
 
+static void *duplicate(const void *items, size_t bytes)
+{
+    void *copy = malloc(bytes + 1);
+    return copy && bytes ? memcpy(copy, items, bytes) : copy;
+}
+
+#define DUPLICATE(vector)                                                                          \
+    ((vector).capacity = (vector).count,                                                           \
+     (vector).items = duplicate((vector).items, (vector).count * sizeof *(vector).items))
+
+tutti_status tt_topology_copy(tt_topology *copy, const tt_topology *topology, tt_error *error)
+{
+    *copy = *topology;
+    DUPLICATE(copy->vertices);
+    DUPLICATE(copy->edges);
+    DUPLICATE(copy->ranks);
+    bool allocated = copy->vertices.items && copy->edges.items && copy->ranks.items;
+    return allocated ? TUTTI_OK : tt_fail_memory(error);
+}
+
 void tt_topology_free(tt_topology *topology)
 {
     free(topology->vertices.items);

@@ -65,6 +65,8 @@ void tt_topology_drop_dead(tt_topology *topology, double *health);
 /* Of all that the library's choices depend on: not names, `reduces` or the costs. */
 uint64_t tt_topology_hash(const tt_topology *topology);
 
+/* The caller frees the copy, also after a failure. */
+tutti_status tt_topology_copy(tt_topology *copy, const tt_topology *topology, tt_error *error);
 void tt_topology_free(tt_topology *topology);
 
 /* How many vertices of a kind there are. */

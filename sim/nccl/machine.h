@@ -1,7 +1,7 @@
 /* A topology as NCCL sees it. */
 #pragma once
 
-#include "algorithms/price.h"
+#include "estimate/figures.h"
 #include "topology/topology.h"
 
 typedef struct tt_nccl_machine {

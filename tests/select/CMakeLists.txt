@@ -1,6 +1,6 @@
 set(shipped SHIPPED="${PROJECT_SOURCE_DIR}/topologies")
 
-tutti_test(select SOURCES hosts_test.c price_test.c LIBRARIES tutti_load tutti_locality)
+tutti_test(select SOURCES hosts_test.c LIBRARIES tutti_load tutti_locality)
 
 if(YAML_FOUND)
   target_sources(test_select PRIVATE machines_test.c)

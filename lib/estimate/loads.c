@@ -1,0 +1,278 @@
+#include "estimate/loads.h"
+
+#include <math.h>
+
+typedef struct way {
+    uint32_t first, count; /* in `hops` */
+    float latency;
+    float fabric; /* seconds for a byte on the shared fabric, which only a sample has */
+    bool far, crowded;
+} way;
+
+/* An edge, or the shared fabric after the last. Times are for each byte of a chunk. */
+typedef struct resource {
+    double now, total; /* in this round, and in all */
+    uint32_t round;    /* of `now`, plus one */
+    bool far;
+} resource;
+
+typedef struct device {
+    tt_toil now, total;
+    float reading, read; /* from shared memory: in this round, and in all before */
+    uint32_t round;      /* plus one */
+} device;
+
+typedef struct meter {
+    const tt_graph *graph;
+    const tt_ground *ground;
+    const tt_topology *topology;
+    tt_loads *loads;
+    way *ways; /* by end */
+    TT_VECTOR(uint32_t) hops;
+    resource *resources;
+    device *devices; /* by member */
+} meter;
+
+static bool enters(const meter *m, uint32_t edge, int rank)
+{
+    const tt_vertex *to = &m->topology->vertices.items[m->topology->edges.items[edge].to];
+    return to->node == tt_topology_device(m->topology, rank)->node;
+}
+
+/* A message that leaves the members comes back in as the one that it stands for. */
+static tutti_status find_way(meter *m, const tt_end *end, way *w, tt_error *error)
+{
+    const tt_ground *ground = m->ground;
+    const tt_end *hearer = end->target == TT_NONE ? NULL : &m->graph->ends[end->target];
+    int from = end->rank, to = end->name.peer, channel = (int)end->name.channel;
+    bool loops = w->far && hearer && hearer->rank != to, listed = true;
+    tt_route out, back = {.nedges = 0};
+    TT_TRY(tt_route_find(ground->router, from, to, channel, &out, error));
+    if (loops)
+        TT_TRY(
+            tt_route_find(ground->router, hearer->name.peer, hearer->rank, channel, &back, error));
+    w->first = (uint32_t)m->hops.count;
+    w->latency = (float)out.latency;
+    double nodes = fmax(m->graph->nmembers / (double)ground->layout->largest, 1);
+    bool sampled = m->graph->nmembers < (uint32_t)ground->layout->nranks;
+    for (const uint32_t *e = out.edges; e < out.edges + out.nedges; e++) {
+        if (!loops || !enters(m, *e, to))
+            listed &= TT_PUSH(m->hops, *e);
+        if (sampled && tt_is_midway(m->topology, *e, from, to))
+            w->fabric +=
+                (float)(ground->fabric / nodes / tt_edge_rate(m->topology, ground->health, *e));
+    }
+    for (const uint32_t *e = back.edges; e < back.edges + back.nedges; e++)
+        if (enters(m, *e, hearer->rank))
+            listed &= TT_PUSH(m->hops, *e);
+    w->count = (uint32_t)m->hops.count - w->first;
+    return listed ? TUTTI_OK : tt_fail_memory(error);
+}
+
+static tutti_status find_ways(meter *m, tt_profile *profile, tt_error *error)
+{
+    const tt_graph *g = m->graph;
+    const int *node = m->ground->layout->node;
+    for (uint32_t member = 0; member < g->nmembers; member++) {
+        int peers[2] = {0}, far_peers[2] = {0}; /* for first rounds, and for later ones */
+        for (uint32_t e = g->first_end[member]; e < g->first_end[member + 1]; e++) {
+            const tt_end *end = &g->ends[e];
+            bool later = end->name.channel >= TT_MAX_CHANNELS;
+            m->ways[e].far = node[end->rank] != node[end->name.peer];
+            peers[later]++;
+            m->ways[e].crowded = m->ways[e].far && ++far_peers[later] > TT_CHEAP_LINKS;
+            if (end->nsends)
+                TT_TRY(find_way(m, end, &m->ways[e], error));
+        }
+        profile->peers = TT_MAX(profile->peers, TT_MAX(peers[0], peers[1]));
+    }
+    return TUTTI_OK;
+}
+
+static const tt_overhead *overhead_of(const meter *m, const way *w)
+{
+    return w->far ? &m->ground->figures->far.overhead : &m->ground->figures->near.overhead;
+}
+
+/* How many chunks of an even call the step's data comes to. `peer` gets them. */
+static double chunks_of(const meter *m, uint32_t node, int peer)
+{
+    const tt_schedule *s = &m->graph->schedules[m->graph->nodes[node].member];
+    const tt_step *step = tt_graph_step(m->graph, node);
+    const tt_skew *skew = &m->ground->skew;
+    int block = (int)(step->shape / s->chunks_per_block);
+    if (!skew->share)
+        return step->chunks;
+    return step->chunks * (s->collective == TT_ALLTOALL ? skew->share(skew->context, s->rank, peer)
+                                                        : skew->share(skew->context, block, block));
+}
+
+static void charge(resource *r, uint32_t round, double seconds)
+{
+    r->now = (r->round == round + 1 ? r->now : 0) + seconds;
+    r->total += seconds;
+    r->round = round + 1;
+}
+
+static void load_links(meter *m, uint32_t node)
+{
+    const tt_graph *g = m->graph;
+    uint32_t round = g->nodes[node].round;
+    bool lone = true;
+    for (uint32_t send = g->nodes[node].first_send; send < g->nodes[node + 1].first_send; send++) {
+        const way *w = &m->ways[g->sends[send].end];
+        double chunks = chunks_of(m, node, g->ends[g->sends[send].end].name.peer);
+        /* A core writes a message once, however many read it. */
+        bool written = overhead_of(m, w)->shared && !lone;
+        lone &= !overhead_of(m, w)->shared;
+        for (uint32_t hop = w->first + written; hop < w->first + w->count; hop++) {
+            resource *r = &m->resources[m->hops.items[hop]];
+            charge(r, round,
+                   chunks / tt_edge_rate(m->topology, m->ground->health, m->hops.items[hop]));
+            r->far |= w->far;
+        }
+        if (w->fabric > 0)
+            charge(&m->resources[m->topology->edges.count], round, chunks * w->fabric);
+    }
+}
+
+/* What the executor has a device do, and what the transports add. */
+static tt_toil toil_of(const meter *m, uint32_t node)
+{
+    const tt_graph *g = m->graph;
+    const tt_schedule *s = &g->schedules[g->nodes[node].member];
+    const tt_step *step = tt_graph_step(g, node);
+    const tt_operand *operands = s->operands + step->first_operand;
+    double overhead = 0, copies = 0;
+    uint32_t stores = 0, sends = 0, messages = 0, shared = 0;
+    for (uint32_t o = 0; o < step->nsources + step->ndestinations; o++) {
+        bool sent = o >= step->nsources;
+        if (operands[o].space != TT_LINK) {
+            stores += sent;
+            continue;
+        }
+        const way *w = &m->ways[g->first_end[g->nodes[node].member] + operands[o].index];
+        const tt_overhead *cost = overhead_of(m, w);
+        /* In shared memory, equal messages are copied once, and a fold reads them where they lie.
+         */
+        bool spared = cost->shared && (sent ? shared++ > 0 : step->nsources > 1);
+        copies += spared ? 0 : cost->copy;
+        overhead += cost->message / 2 + (sent && w->crowded ? m->ground->figures->far.crowded : 0);
+        sends += sent;
+        messages++;
+    }
+    bool spans = step->shape % s->chunks_per_block + step->chunks > s->chunks_per_block;
+    bool lands = step->nsources == 1 && operands->space == TT_LINK && stores > 0 && !spans;
+    uint32_t written = stores - lands + (sends > 0 && (step->lent == TT_NONE || spans));
+    double touches = written ? step->nsources + written : 0;
+    double chunks = chunks_of(m, node, s->rank);
+    return (tt_toil){(float)overhead,
+                     (float)(chunks * (touches * m->ground->figures->memory + copies)),
+                     (float)(chunks * messages / 2)};
+}
+
+static tt_toil add_toil(tt_toil a, tt_toil b)
+{
+    return (tt_toil){a.overhead + b.overhead, a.work + b.work, a.moved + b.moved};
+}
+
+static void load_device(meter *m, uint32_t node)
+{
+    const tt_graph *g = m->graph;
+    device *d = &m->devices[g->nodes[node].member];
+    if (d->round != g->nodes[node].round + 1)
+        *d = (device){.total = d->total, .read = d->read + d->reading};
+    d->round = g->nodes[node].round + 1;
+    tt_toil toil = toil_of(m, node);
+    d->now = add_toil(d->now, toil);
+    d->total = add_toil(d->total, toil);
+    if (toil.overhead + toil.work > 0 || m->ground->figures->blocks.count > 0)
+        m->loads->toils[node] = d->now;
+    /* Through shared memory, it is the reader's processor that moves the bytes. */
+    for (uint32_t c = g->nodes[node].first_cause; c < g->nodes[node + 1].first_cause; c++) {
+        const tt_cause *cause = &g->causes.items[c];
+        if (cause->node == TT_NONE || cause->send == TT_NONE ||
+            g->nodes[cause->node].member == g->nodes[node].member)
+            continue;
+        if (overhead_of(m, &m->ways[g->sends[cause->send].end])->shared)
+            d->reading = fmaxf(d->reading, m->loads->transits[cause->send].seconds);
+    }
+}
+
+static void read_off(meter *m, uint32_t node)
+{
+    const tt_graph *g = m->graph;
+    for (uint32_t send = g->nodes[node].first_send; send < g->nodes[node + 1].first_send; send++) {
+        const way *w = &m->ways[g->sends[send].end];
+        double seconds = w->fabric > 0 ? m->resources[m->topology->edges.count].now : 0;
+        for (uint32_t hop = w->first; hop < w->first + w->count; hop++)
+            seconds = fmax(seconds, m->resources[m->hops.items[hop]].now);
+        m->loads->transits[send] = (tt_transit){w->latency, (float)seconds, w->far};
+    }
+}
+
+static void sum_up_links(const meter *m, tt_profile *p)
+{
+    float *near = &p->loads[TT_BY_NEAR_LINKS].terms[TT_NEAR_BYTES];
+    float *far = &p->loads[TT_BY_FAR_LINKS].terms[TT_FAR_BYTES];
+    double most = 0;
+    p->busiest = TT_NONE;
+    for (const uint32_t *e = m->hops.items; e < m->hops.items + m->hops.count; e++) {
+        const resource *r = &m->resources[*e];
+        float *load = r->far ? far : near;
+        *load = fmaxf(*load, (float)r->total);
+        p->busiest = r->total > most ? *e : p->busiest;
+        most = fmax(most, r->total);
+    }
+    *far = fmaxf(*far, (float)m->resources[m->topology->edges.count].total);
+}
+
+static void sum_up_devices(const meter *m, tt_profile *p)
+{
+    for (const device *d = m->devices; d < m->devices + m->graph->nmembers; d++) {
+        tt_lapse busy = {{[TT_NEAR_BYTES] = d->read + d->reading,
+                          [TT_OVERHEAD] = d->total.overhead,
+                          [TT_WORK] = d->total.work,
+                          [TT_MOVED_CHUNKS] = d->total.moved}};
+        for (int t = 0; t < TT_TERMS; t++) {
+            p->loads[TT_BY_DEVICE].terms[t] = fmaxf(p->loads[TT_BY_DEVICE].terms[t], busy.terms[t]);
+            p->loads[TT_BY_CORES].terms[t] += busy.terms[t] / (float)m->graph->nmembers;
+        }
+    }
+}
+
+static tutti_status measure(meter *m, tt_profile *profile, tt_error *error)
+{
+    const tt_graph *g = m->graph;
+    TT_TRY(find_ways(m, profile, error));
+    for (uint32_t first = 0, end = 0; first < g->nnodes; first = end) {
+        uint32_t round = g->nodes[g->order[first]].round;
+        for (; end < g->nnodes && g->nodes[g->order[end]].round == round; end++) {
+            load_links(m, g->order[end]);
+            load_device(m, g->order[end]);
+        }
+        for (uint32_t i = first; i < end; i++)
+            read_off(m, g->order[i]);
+    }
+    sum_up_links(m, profile);
+    sum_up_devices(m, profile);
+    return TUTTI_OK;
+}
+
+tutti_status tt_loads_measure(tt_loads *loads, const tt_graph *graph, const tt_ground *ground,
+                              tt_profile *profile, tt_error *error)
+{
+    meter m = {graph, ground, ground->router->topology, .loads = loads};
+    loads->transits = calloc(graph->nsends + 1, sizeof *loads->transits);
+    loads->toils = calloc(graph->nnodes + 1, sizeof *loads->toils);
+    m.ways = calloc(graph->nends + 1, sizeof *m.ways);
+    m.resources = calloc(m.topology->edges.count + 1, sizeof *m.resources);
+    m.devices = calloc(graph->nmembers + 1, sizeof *m.devices);
+    bool allocated = loads->transits && loads->toils && m.ways && m.resources && m.devices;
+    tutti_status status = allocated ? measure(&m, profile, error) : tt_fail_memory(error);
+    free(m.ways);
+    free(m.hops.items);
+    free(m.resources);
+    free(m.devices);
+    return status;
+}

@@ -1,0 +1,149 @@
+#include "estimate/path.h"
+
+#include <math.h>
+
+typedef struct timing {
+    double begin, end; /* as early as can be */
+    double latest;     /* that it can begin without holding up the tile, before the tile's end */
+    double toil;
+    uint32_t cause; /* that sets `begin`, or TT_NONE */
+} timing;
+
+typedef struct walk {
+    const tt_graph *graph;
+    const tt_loads *loads;
+    const tt_weights *weights;
+    timing *timings;
+} walk;
+
+static tt_lapse of_toil(tt_toil t)
+{
+    return (tt_lapse){
+        {[TT_OVERHEAD] = t.overhead, [TT_WORK] = t.work, [TT_MOVED_CHUNKS] = t.moved}};
+}
+
+static tt_lapse of_transit(const walk *w, uint32_t send)
+{
+    tt_lapse lapse = {{0}};
+    if (send == TT_NONE)
+        return lapse;
+    tt_transit t = w->loads->transits[send];
+    lapse.terms[TT_LATENCY] = t.latency;
+    lapse.terms[t.far ? TT_FAR_HOPS : TT_NEAR_HOPS] = 1;
+    lapse.terms[t.far ? TT_FAR_BYTES : TT_NEAR_BYTES] = t.seconds;
+    return lapse;
+}
+
+static double transit_seconds(const walk *w, uint32_t send)
+{
+    tt_lapse lapse = of_transit(w, send);
+    return send == TT_NONE ? 0 : tt_lapse_seconds(&lapse, w->weights);
+}
+
+/* A step's toil includes that of the earlier steps in its round, so steps of one round do not add
+ * up. */
+static bool shares_toil(const walk *w, uint32_t node, const tt_cause *cause)
+{
+    return w->graph->nodes[cause->node].round == w->graph->nodes[node].round &&
+           w->timings[node].toil > 0;
+}
+
+static void time_forwards(const walk *w, uint32_t node)
+{
+    const tt_graph *g = w->graph;
+    timing *t = &w->timings[node];
+    tt_lapse toil = of_toil(w->loads->toils[node]);
+    *t = (timing){.toil = tt_lapse_seconds(&toil, w->weights), .cause = TT_NONE};
+    for (uint32_t c = g->nodes[node].first_cause; c < g->nodes[node + 1].first_cause; c++) {
+        const tt_cause *cause = &g->causes.items[c];
+        if (cause->node == TT_NONE)
+            continue;
+        const timing *before = &w->timings[cause->node];
+        double ready = (shares_toil(w, node, cause) ? before->begin : before->end) +
+                       transit_seconds(w, cause->send);
+        if (ready > t->begin) {
+            t->begin = ready;
+            t->cause = c;
+        }
+    }
+    t->end = t->begin + t->toil;
+}
+
+static void time_backwards(const walk *w, uint32_t node)
+{
+    const tt_graph *g = w->graph;
+    timing *t = &w->timings[node];
+    t->latest = fmax(t->latest, t->toil);
+    for (uint32_t c = g->nodes[node].first_cause; c < g->nodes[node + 1].first_cause; c++) {
+        const tt_cause *cause = &g->causes.items[c];
+        if (cause->node == TT_NONE)
+            continue;
+        timing *before = &w->timings[cause->node];
+        double lead =
+            transit_seconds(w, cause->send) + (shares_toil(w, node, cause) ? 0 : before->toil);
+        before->latest = fmax(before->latest, t->latest + lead);
+    }
+}
+
+static void add(tt_lapse *sum, tt_lapse part)
+{
+    for (int t = 0; t < TT_TERMS; t++)
+        sum->terms[t] += part.terms[t];
+}
+
+static tt_lapse trace_back(const walk *w, uint32_t node)
+{
+    tt_lapse sum = of_toil(w->loads->toils[node]);
+    while (w->timings[node].cause != TT_NONE) {
+        const tt_cause *cause = &w->graph->causes.items[w->timings[node].cause];
+        add(&sum, of_transit(w, cause->send));
+        if (!shares_toil(w, node, cause))
+            add(&sum, of_toil(w->loads->toils[cause->node]));
+        node = cause->node;
+    }
+    return sum;
+}
+
+/* A step with slack starts late in a steady pipeline, and so holds its tile no longer. A rank is
+ * rid of a tile once its messages have arrived. */
+static void measure_holds(const walk *w, uint32_t member, double whole, tt_path *path)
+{
+    const tt_graph *g = w->graph;
+    const tt_schedule *s = &g->schedules[member];
+    const timing *timings = w->timings + g->first_node[member];
+    double earliest = 0, last = 0;
+    for (uint32_t i = 0, node = g->first_node[member]; i < s->nsteps; i++, node++) {
+        double lane = timings[i].end + timings[s->lanes[s->steps[i].lane]].latest - whole;
+        if (g->nodes[node].round > g->nodes[node - i + s->lanes[s->steps[i].lane]].round)
+            path->lane = fmaxf(path->lane, (float)(lane / whole));
+        earliest = fmax(earliest, timings[i].latest);
+        last = fmax(last, timings[i].end);
+        for (uint32_t send = g->nodes[node].first_send; send < g->nodes[node + 1].first_send;
+             send++)
+            last = fmax(last, timings[i].end + transit_seconds(w, send));
+    }
+    path->rank = fmaxf(path->rank, (float)((last + earliest - whole) / whole));
+}
+
+bool tt_path_find(tt_path *path, const tt_graph *g, const tt_loads *loads,
+                  const tt_weights *weights)
+{
+    walk w = {g, loads, weights, calloc(g->nnodes + 1, sizeof *w.timings)};
+    if (!w.timings)
+        return false;
+    *path = (tt_path){0};
+    uint32_t last = 0;
+    for (uint32_t i = 0; i < g->nnodes; i++) {
+        time_forwards(&w, g->order[i]);
+        last = w.timings[g->order[i]].end > w.timings[last].end ? g->order[i] : last;
+    }
+    for (uint32_t i = g->nnodes; i-- > 0;)
+        time_backwards(&w, g->order[i]);
+    double whole = w.timings[last].end;
+    if (whole > 0)
+        path->lapse = trace_back(&w, last);
+    for (uint32_t member = 0; whole > 0 && member < g->nmembers; member++)
+        measure_holds(&w, member, whole, path);
+    free(w.timings);
+    return true;
+}
