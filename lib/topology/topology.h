@@ -33,12 +33,12 @@ typedef struct tt_edge {
 } tt_edge;
 
 /* How a fabric uses equal ways. */
-typedef enum tt_routing {
+typedef enum tt_fabric_routing {
     TT_STATIC,   /* flows take them in turn */
     TT_ECMP,     /* each flow takes one by a hash, so some collide */
     TT_ADAPTIVE, /* each flow spreads over all; tt_topology_join_parallel makes them one */
     TT_ROUTINGS
-} tt_routing;
+} tt_fabric_routing;
 
 /* Zero it to start. */
 typedef struct tt_topology {
@@ -46,7 +46,7 @@ typedef struct tt_topology {
     TT_VECTOR(tt_edge) edges;
     TT_VECTOR(uint32_t) ranks; /* each rank's device */
     int nnodes;
-    tt_routing routing;
+    tt_fabric_routing routing;
     uint32_t seed; /* of the hash in TT_ECMP */
     tt_costs costs[TT_LIBRARIES];
 } tt_topology;

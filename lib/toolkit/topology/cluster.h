@@ -21,7 +21,7 @@ typedef struct tt_fabric {
     tt_fabric_kind kind;
     double latency; /* from NIC to NIC through one switch; each link has half */
     bool reduces;
-    tt_routing routing;
+    tt_fabric_routing routing;
     uint32_t seed;
     uint32_t nodes_per_leaf; /* 0 for as many as fill 32 ports */
     uint32_t spines;         /* with 0, nothing joins the leaves */

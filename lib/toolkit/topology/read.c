@@ -120,7 +120,7 @@ static tutti_status read_routing(reader *r, tt_field field)
         return TUTTI_OK;
     const char *name;
     TT_TRY(tt_read_text(r->document, field, &name));
-    tt_routing routing = 0;
+    tt_fabric_routing routing = 0;
     while (routing < TT_ROUTINGS && strcmp(names[routing], name) != 0)
         routing++;
     if (routing == TT_ROUTINGS)
