@@ -15,7 +15,8 @@ static inline bool tt_same_vertex(const tt_vertex *a, const tt_vertex *b)
 
 static inline bool tt_same_topology(const tt_topology *a, const tt_topology *b)
 {
-    bool same = a->vertices.count == b->vertices.count && a->edges.count == b->edges.count;
+    bool same = a->vertices.count == b->vertices.count && a->edges.count == b->edges.count &&
+                a->routing == b->routing && a->seed == b->seed;
     for (size_t v = 0; v < a->vertices.count && same; v++)
         same = tt_same_vertex(&a->vertices.items[v], &b->vertices.items[v]);
     for (size_t e = 0; e < a->edges.count && same; e++) {
