@@ -89,7 +89,7 @@ const tt_crossing *tt_borders_list(tt_borders *b, uint32_t device, tt_heading he
 
 void tt_borders_forget(tt_borders *b)
 {
-    for (size_t i = 0; i < b->regions.nvertices * TT_HEADINGS && b->kept_bytes > 0; i++) {
+    for (size_t i = 0; i < b->regions.nvertices * TT_HEADINGS && b->crossings; i++) {
         free(b->crossings[i]);
         b->crossings[i] = NULL;
     }

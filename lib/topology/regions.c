@@ -115,7 +115,7 @@ const tt_cheapest *tt_regions_search(tt_regions *r, uint32_t origin)
 
 void tt_regions_forget(tt_regions *r)
 {
-    for (size_t v = 0; v < r->nvertices && r->kept_bytes > 0; v++) {
+    for (size_t v = 0; v < r->nvertices && r->searches; v++) {
         free(r->searches[v]);
         r->searches[v] = NULL;
     }
