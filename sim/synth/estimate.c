@@ -10,10 +10,6 @@ enum { MOST_WIDEST = 16 };
 /* Real messages cost more than their bytes, so the largest that are this close to the best win. */
 #define TOLERANCE 1.01
 
-/* Stages that share links get in each other's way. In simulation that costs a tile about this
- * share of what its path has beyond the busiest resource. */
-#define CONTENTION 0.04
-
 /* One tile, in seconds for each byte of a chunk, and in seconds. */
 typedef struct pipeline {
     double busiest; /* of all resources */
@@ -65,28 +61,25 @@ static tutti_status measure(const tt_forest *f, const tt_ways *ways, pipeline *l
     return TUTTI_OK;
 }
 
-/* The first tile pays for the path. Each other pays for the busiest resource, or for its share of
- * the path if the window is too short to keep that one busy. */
-static double time_with(pipeline line, size_t share, int widest)
-{
-    double chunk = (double)TT_MIN(share, tt_chunk_limit(TT_SIM_MESSAGE_BYTES, (size_t)widest));
-    double first = line.path * chunk + line.latency;
-    double steady = (line.busiest + CONTENTION * (line.path - line.busiest)) * chunk;
-    return first + ((double)share / chunk - 1) * fmax(steady, first / TT_MAX_WINDOW);
-}
-
 tutti_status tt_forest_estimate(const tt_forest *f, const tt_ways *ways, size_t bytes,
-                                tt_estimate *estimate, tt_error *error)
+                                tt_forest_time *estimate, tt_error *error)
 {
     pipeline line;
     TT_TRY(measure(f, ways, &line, error));
-    size_t share = tt_align_up(tt_divide_up(bytes, (size_t)tt_forest_trees(f)), TT_CACHE_LINE);
+    tt_path path = {{{[TT_LATENCY] = (float)line.latency,
+                      [TT_NEAR_HOPS] = (float)tt_forest_depth(f),
+                      [TT_NEAR_BYTES] = (float)line.path}},
+                    .rank = 1};
+    tt_profile profile = {1, (uint32_t)tt_forest_trees(f), .message_bytes = TT_SIM_MESSAGE_BYTES,
+                          .window = TT_MAX_WINDOW, .nranks = 1, .paths = {path, path}};
+    profile.loads[TT_BY_NEAR_LINKS].terms[TT_NEAR_BYTES] = (float)line.busiest;
     double least = INFINITY;
     for (int widest = MOST_WIDEST; widest >= 1; widest /= 2) {
-        double seconds = time_with(line, share, widest);
+        profile.widest = (uint32_t)widest;
+        double seconds = tt_profile_time(&profile, &(tt_figures){0}, bytes, 0).seconds;
         least = fmin(least, seconds);
         if (seconds <= least * TOLERANCE)
-            *estimate = (tt_estimate){seconds, widest};
+            *estimate = (tt_forest_time){seconds, widest};
     }
     return TUTTI_OK;
 }

@@ -54,7 +54,7 @@ static tutti_status refine(search *s, tt_packing *packing)
 {
     s->newest.score = 0;
     for (int round = 0, last_gain = 0;; round++) {
-        tt_estimate estimate;
+        tt_forest_time estimate;
         TT_TRY(
             tt_forest_estimate(&packing->forest, &s->ways, s->request->bytes, &estimate, s->error));
         double scored = score(&packing->forest, estimate.seconds);
