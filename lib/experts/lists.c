@@ -49,6 +49,8 @@ static const uint32_t *choices_of(const tt_routing *routing, uint32_t rank)
            rank * tt_choices_a_rank(&routing->experts->layout);
 }
 
+/* A peer that repeats an expert cannot take the rows of later ranks. So this rank's own choices
+ * always have a place, which a combine reads unchecked. */
 static void place_choices(const tt_routing *routing, int32_t *counts)
 {
     const tt_expert_layout *layout = &routing->experts->layout;
@@ -59,9 +61,10 @@ static void place_choices(const tt_routing *routing, int32_t *counts)
         const uint32_t *choices = choices_of(routing, rank);
         uint32_t *places =
             (uint32_t *)routing->tables.places + ((uint32_t *)layout->seats)[rank] * count;
+        uint32_t most = (rank + 1) * layout->max_tokens;
         for (size_t c = 0; c < count; c++) {
             uint32_t expert = choices[c] - layout->rank * local;
-            bool fits = expert < local && (uint32_t)counts[expert] < rows;
+            bool fits = expert < local && (uint32_t)counts[expert] < most;
             places[c] = fits ? expert * rows + (uint32_t)counts[expert]++ : TT_NO_ROW;
         }
     }

@@ -1,5 +1,5 @@
-tutti_test(experts SOURCES experts_test.c ../network/observe.c
-           LIBRARIES tutti_expert_scenarios tutti_test_faults tutti)
+tutti_test(experts SOURCES experts_test.c forgery_test.c ../network/observe.c
+           LIBRARIES tutti_expert_scenarios tutti_test_faults tutti_runtime tutti_backend_list)
 
 if(TARGET experts_perf)
   add_test(NAME experts_perf COMMAND tutti_cli run -n 3 $<TARGET_FILE:experts_perf> --experts 12
