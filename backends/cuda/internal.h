@@ -90,6 +90,7 @@ typedef struct tt_cuda {
     tt_device_params settings;
     CUstream own_stream;    /* for launches that go beside the user's stream */
     CUstream side_stream;   /* never in a capture */
+    CUstream copy_stream;   /* never waits for a kernel, which may be waiting for the copy */
     tt_cuda_stream checked; /* the last that was found to be usable */
 
     tt_kernel_params params;

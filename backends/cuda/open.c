@@ -31,10 +31,10 @@ static void destroy(tt_cuda_gpu *gpu, tt_cuda_garbage *garbage)
     for (size_t i = 0; i < TT_LENGTH(events); i++)
         if (events[i])
             tt_cu.EventDestroy(events[i]);
-    if (cuda->own_stream)
-        tt_cu.StreamDestroy(cuda->own_stream);
-    if (cuda->side_stream)
-        tt_cu.StreamDestroy(cuda->side_stream);
+    CUstream streams[] = {cuda->own_stream, cuda->side_stream, cuda->copy_stream};
+    for (size_t i = 0; i < TT_LENGTH(streams); i++)
+        if (streams[i])
+            tt_cu.StreamDestroy(streams[i]);
     for (tt_relay *relay = cuda->relays, *next; relay; relay = next) {
         next = relay->next;
         free(relay);
@@ -129,6 +129,7 @@ static tutti_status equip(tt_cuda *cuda, tt_error *error)
     TT_CU(CtxGetStreamPriorityRange, &(int){0}, &urgent);
     TT_CU(StreamCreateWithPriority, &cuda->own_stream, CU_STREAM_NON_BLOCKING, urgent);
     TT_CU(StreamCreateWithPriority, &cuda->side_stream, CU_STREAM_NON_BLOCKING, urgent);
+    TT_CU(StreamCreateWithPriority, &cuda->copy_stream, CU_STREAM_NON_BLOCKING, urgent);
     TT_CU(EventCreate, &cuda->order.last, CU_EVENT_DISABLE_TIMING);
     TT_CU(EventCreate, &cuda->order.captured, CU_EVENT_DISABLE_TIMING);
     TT_CU(EventCreate, &cuda->order.handover, CU_EVENT_DISABLE_TIMING);

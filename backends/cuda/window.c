@@ -29,11 +29,11 @@ static size_t cells_bytes(const tt_cuda *cuda)
     return (size_t)TT_CUDA_MAX_STRIPES * TT_CUDA_DEPTH * 2 * cuda->head.cell_bytes;
 }
 
-static tutti_status copy_now(tt_cuda *cuda, tt_address to, tt_address from, size_t bytes,
+static tutti_status copy_now(CUstream stream, tt_address to, tt_address from, size_t bytes,
                              tt_error *error)
 {
-    TT_CU(MemcpyAsync, to, from, bytes, cuda->side_stream);
-    TT_CU(StreamSynchronize, cuda->side_stream);
+    TT_CU(MemcpyAsync, to, from, bytes, stream);
+    TT_CU(StreamSynchronize, stream);
     return TUTTI_OK;
 }
 
@@ -41,7 +41,8 @@ tutti_status tt_cuda_copy_now(tt_device *device, void *to, const void *from, siz
                               tt_error *error)
 {
     tt_cuda *cuda = (tt_cuda *)device;
-    TT_CUDA_RETURN_INSIDE(cuda->gpu, copy_now(cuda, (uintptr_t)to, (uintptr_t)from, bytes, error));
+    TT_CUDA_RETURN_INSIDE(
+        cuda->gpu, copy_now(cuda->copy_stream, (uintptr_t)to, (uintptr_t)from, bytes, error));
 }
 
 static uint64_t stamp_of(int rank)
@@ -64,14 +65,15 @@ tutti_status tt_cuda_window_make(tt_cuda *cuda, tt_error *error)
     TT_CU(MemsetD8Async, w->base, 0, w->programs, cuda->side_stream);
     uint64_t stamp = stamp_of(cuda->params.rank);
     memcpy(cuda->spill, &stamp, sizeof stamp);
-    return copy_now(cuda, TT_CUDA_STATE(w->base, stamp), (uintptr_t)cuda->spill, sizeof stamp,
-                    error);
+    return copy_now(cuda->side_stream, TT_CUDA_STATE(w->base, stamp), (uintptr_t)cuda->spill,
+                    sizeof stamp, error);
 }
 
 tutti_status tt_cuda_window_open(tt_cuda *cuda, tt_error *error)
 {
     memcpy(cuda->spill, &cuda->head, sizeof cuda->head);
-    return copy_now(cuda, cuda->window.base, (uintptr_t)cuda->spill, sizeof cuda->head, error);
+    return copy_now(cuda->side_stream, cuda->window.base, (uintptr_t)cuda->spill, sizeof cuda->head,
+                    error);
 }
 
 /* By a kernel, since a copy engine may get through where a multiprocessor does not. */
@@ -109,8 +111,9 @@ tutti_status tt_cuda_try_neighbours(tt_cuda *cuda, uint64_t *read, tt_error *err
 
 tutti_status tt_cuda_check_neighbours(tt_cuda *cuda, uint64_t *written, tt_error *error)
 {
-    TT_TRY(copy_now(cuda, (uintptr_t)cuda->spill, TT_CUDA_STATE(cuda->window.base, stamps),
-                    TT_CUDA_MAX_PEERS * sizeof(uint64_t), error));
+    TT_TRY(copy_now(cuda->side_stream, (uintptr_t)cuda->spill,
+                    TT_CUDA_STATE(cuda->window.base, stamps), TT_CUDA_MAX_PEERS * sizeof(uint64_t),
+                    error));
     *written = match_stamps(cuda);
     return TUTTI_OK;
 }

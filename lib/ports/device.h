@@ -92,7 +92,7 @@ typedef struct tt_device_ops {
     bool (*free)(tt_device *device, const void *memory);
     tutti_status (*check)(tt_device *device, const void *address, size_t bytes, tt_error *error);
     /* It also has this, between its memory and the host's. It blocks and waits for no stream, and
-     * may run beside all else but itself. */
+     * may run beside all else. Only on a device with a kernel port may two run at once. */
     tutti_status (*copy)(tt_device *device, void *to, const void *from, size_t bytes,
                          tt_error *error);
 
