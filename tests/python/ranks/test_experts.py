@@ -101,3 +101,15 @@ def test_rows_past_the_counts_are_zeros_and_live_rows_stay(rank, mode):
                 rows += 1
             del rows
     assert kept.sum() == 42
+
+
+def test_what_lies_past_the_counts_reaches_no_gradient(rank):
+    experts = Experts(8, 1, 2, 3)
+    choices = torch.tensor([[0], [1], [1]])
+    for _ in range(2):  # the second pass gets the first one's buffers
+        _, counts, routing, _ = experts.dispatch(torch.ones(3, 2), choices)
+        is_used = (torch.arange(12) < counts[:, None])[..., None].expand(experts.shape)
+        rows = torch.where(is_used, 1.0, torch.nan).requires_grad_()
+        weights = torch.ones(3, 1, requires_grad=True)
+        experts.combine(rows, weights, routing).sum().backward()
+        assert torch.equal(rows.grad, is_used.float()) and weights.grad.tolist() == [[2]] * 3

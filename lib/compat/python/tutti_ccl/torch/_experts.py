@@ -43,7 +43,7 @@ def _zeros(shape: tuple[int, ...], like: Tensor) -> Tensor:
 
 
 def _users(tensor: Tensor) -> int:
-    return torch._C._storage_Use_Count(tensor.untyped_storage()._cdata)
+    return int(torch._C._storage_Use_Count(tensor.untyped_storage()._cdata))
 
 
 class _Rows:
@@ -57,7 +57,7 @@ class _Rows:
         return _users(self.tensor) == self.users
 
     def is_intact(self) -> bool:
-        return self.tensor._version == self.version
+        return bool(self.tensor._version == self.version)
 
     def clear_past(self, counts: list[int]) -> None:
         row_bytes = self.tensor.stride(1) * self.tensor.itemsize
@@ -168,7 +168,9 @@ class _Combine(torch.autograd.Function):
         # Zeros stay zeros, so these changes need not count.
         notes, incoming = told.rows.data[:, :used], spread.rows.data[:, :used]
         own = torch.arange(len(notes), device=notes.device) + experts._first
-        is_chosen = notes[..., experts.top_k :] == own[:, None, None]
+        # An empty row's zeros would pass for expert 0, and `rows` may hold anything there.
+        is_filled = torch.arange(notes.size(1), device=notes.device) < told.counts[:, None]
+        is_chosen = (notes[..., experts.top_k :] == own[:, None, None]) & is_filled[..., None]
         factors = torch.where(is_chosen, notes[..., : experts.top_k], 0).sum(2, keepdim=True)
         of_weights = None
         if rows is not None:
