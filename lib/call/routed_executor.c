@@ -57,16 +57,20 @@ static void set_up_exchange(const tt_operation *operation, const tt_routed *r, t
     const tt_routed_arguments *a = &r->given;
     tt_row_maps maps = tt_routed_maps(operation);
     size_t written = a->ntokens * operation->routing->experts->shape.top_k * maps.pitch;
-    run->merge = (tt_merge){{{&tt_row_device_ops, .opaque = true},
-                             comm->device,
-                             maps,
-                             r->hop == TT_TO_RANKS && written > comm->context->cacheable_bytes},
-                            operation->routing,
-                            comm->context->host,
-                            r->given_copy ? (float *)r->given_copy : a->given,
-                            r->result_copy ? r->result_copy : a->to[0],
-                            a->dtype,
-                            .ntokens = a->ntokens};
+    /* Not as a whole, since the user's thread reads `rows.base.opaque` when it makes a plan. */
+    tt_merge *m = &run->merge;
+    m->rows.base.ops = &tt_row_device_ops;
+    m->rows.real = comm->device;
+    m->rows.maps = maps;
+    m->rows.streaming = r->hop == TT_TO_RANKS && written > comm->context->cacheable_bytes;
+    m->routing = operation->routing;
+    m->host = comm->context->host;
+    m->weights = r->given_copy ? (float *)r->given_copy : a->given;
+    m->out = r->result_copy ? r->result_copy : a->to[0];
+    m->dtype = a->dtype;
+    m->ntokens = a->ntokens;
+    m->token = 0;
+    m->awaited = m->inflows = NULL;
     lay_out_blocks(operation, run);
     if (r->hop == TT_BACK && !comm->device->opaque)
         open_inflows(comm, run);
