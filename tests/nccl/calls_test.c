@@ -280,7 +280,7 @@ static void put_and_signal(tt_rank *self)
     float *source = make_buffer(self, COUNT, (float)self->rank, 2);
     int peer = !self->rank;
     for (size_t round = 0; round < 2; round++) {
-        ncclWindow_t window;
+        ncclWindow_t window, refused;
         fill(self, memory, 2 * COUNT, -1, 0);
         OK(ncclGroupStart());
         OK(ncclCommWindowRegister(comm, memory, 8 * COUNT, &window, NCCL_WIN_COLL_SYMMETRIC));
@@ -288,6 +288,9 @@ static void put_and_signal(tt_rank *self)
         GIVES(ncclPutSignal(source, COUNT, ncclFloat, peer, window, 4 * COUNT + 1, 0, 0, 0, comm,
                             stream),
               ncclInvalidArgument, "past the end");
+        GIVES(ncclCommWindowRegister(comm, (char *)memory + 4, 8 * COUNT, &refused, 0),
+              ncclInvalidArgument, "not within");
+        TT_CHECK(!refused);
         GIVES(ncclSignal(peer, 1, 0, 0, comm, stream), ncclInvalidArgument, "must be 0");
         OK(ncclPutSignal(source, COUNT, ncclFloat, peer, window, round * 4 * COUNT, 0, 0, 0, comm,
                          stream));

@@ -184,7 +184,12 @@ static ncclResult_t add_window(ncclComm_t comm, void *buffer, size_t bytes, nccl
     *added = (registration){buffer, bytes, .next = comm->registrations};
     *window = (ncclWindow_t)(comm->registrations = added);
     pthread_mutex_unlock(&comm->registry_lock);
-    return tt_nccl_submit(comm, (tt_nccl_task){make_window, .registration = added});
+    ncclResult_t result = tt_nccl_submit(comm, (tt_nccl_task){make_window, .registration = added});
+    if (result != ncclSuccess && result != ncclInProgress) {
+        withdraw(comm, added);
+        *window = NULL;
+    }
+    return result;
 }
 
 ncclResult_t tt_nccl_find_window(ncclComm_t comm, ncclWindow_t handle, tutti_window **window)
