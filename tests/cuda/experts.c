@@ -12,6 +12,7 @@
 SCENARIO(tiles, streams_that_drift_apart_are_merged)
 SCENARIO(graph, a_graph_is_replayed_with_other_choices)
 SCENARIO(saved, saved_routings_outlive_later_dispatches)
+SCENARIO(queued, queued_calls_outlive_their_object)
 SCENARIO(bad_choice, a_bad_choice_fails_all_ranks)
 
 static const char *shapes(void)
@@ -51,11 +52,8 @@ static const char *captured(void)
 }
 
 const scenario expert_scenarios[] = {
-    {"experts/shapes", shapes},
-    {"experts/tiles", tiles},
-    {"experts/graph", graph},
-    {"experts/captured", captured},
-    {"experts/saved", saved},
-    {"experts/bad_choice", bad_choice},
-    {NULL, NULL},
+    {"experts/shapes", shapes},         {"experts/tiles", tiles},
+    {"experts/graph", graph},           {"experts/captured", captured},
+    {"experts/saved", saved},           {"experts/queued", queued},
+    {"experts/bad_choice", bad_choice}, {NULL, NULL},
 };

@@ -94,29 +94,6 @@ Test(experts, ranks_that_disagree_are_told)
     TT_RUN(disagree, .nranks = 2);
 }
 
-static void destroy_while_queued(tt_rank *self)
-{
-    tt_layer l = tt_layer_create(self, tt_small_layer);
-    tutti_stream *stream;
-    TT_OK(tutti_stream_create(&stream));
-    tt_layer_load(&l, (tt_batch){0});
-    if (self->rank == 1)
-        tt_await_signals(1);
-    TT_OK(tt_layer_dispatch(&l, (tt_batch){0}, stream));
-    TT_OK(tt_layer_combine(&l, stream));
-    TT_OK(tutti_experts_destroy(l.experts));
-    tt_signal();
-    TT_OK(tutti_stream_destroy(stream));
-    tt_layer_check_combine(&l, (tt_batch){0});
-    l.experts = NULL;
-    tt_layer_destroy(&l);
-}
-
-Test(experts, queued_calls_outlive_their_object)
-{
-    TT_RUN(destroy_while_queued, .nranks = 2);
-}
-
 /* All of a token's experts are in the other node, on both its ranks. */
 static void count_bytes(tt_rank *self)
 {

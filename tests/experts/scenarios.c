@@ -108,6 +108,34 @@ void saved_routings_outlive_later_dispatches(tt_rank *self)
     drop_stream(self, stream);
 }
 
+/* Two layers share a group. */
+void queued_calls_outlive_their_object(tt_rank *self)
+{
+    static const tt_layer_shape wide = {1, 1, 7000, 2, 0, TUTTI_UINT8, TUTTI_FLOAT64, 0};
+    tt_layer layers[] = {tt_layer_create(self, tt_small_layer), tt_layer_create(self, wide)};
+    void *stream = make_stream(self);
+    for (int i = 0; i < 2; i++)
+        tt_layer_load(&layers[i], (tt_batch){1, TT_EVENLY});
+    if (self->rank == 1)
+        tt_await_signals(1);
+    TT_OK(tutti_group_start());
+    for (int i = 0; i < 4; i++)
+        TT_OK(i < 2 ? tt_layer_dispatch(&layers[i], (tt_batch){1, TT_EVENLY}, stream)
+                    : tt_layer_combine(&layers[i - 2], stream));
+    TT_OK(tutti_group_end());
+    for (int i = 2; i-- > 0; layers[i].experts = NULL)
+        TT_OK(tutti_experts_destroy(layers[i].experts));
+    if (self->rank == 0)
+        tt_signal();
+    tt_layer_finish(&layers[0], stream);
+    for (int i = 0; i < 2; i++) {
+        tt_layer_check_dispatch(&layers[i], (tt_batch){1, TT_EVENLY});
+        tt_layer_check_combine(&layers[i], (tt_batch){1, TT_EVENLY});
+        tt_layer_destroy(&layers[i]);
+    }
+    drop_stream(self, stream);
+}
+
 void a_bad_choice_fails_all_ranks(tt_rank *self)
 {
     static const struct {

@@ -8,6 +8,7 @@
     X(streams_that_drift_apart_are_merged)                                                         \
     X(a_graph_is_replayed_with_other_choices)                                                      \
     X(saved_routings_outlive_later_dispatches)                                                     \
+    X(queued_calls_outlive_their_object)                                                           \
     X(a_bad_choice_fails_all_ranks)
 
 #define TT_DECLARE_EXPERT_SCENARIO(name) tt_body name;
