@@ -4,9 +4,7 @@
 static tutti_status check_member(tt_caller *caller, const tutti_comm *comm, int nranks, int rank)
 {
     tt_error *error = &caller->error;
-    TT_TRY(tt_caller_may_block(caller, "tutti_comm_grow"));
-    if (tt_caller_collects(caller))
-        return tt_fail(error, TUTTI_ERR_USAGE, "a member cannot grow inside a group or a graph");
+    TT_TRY(tt_caller_may_run_alone(caller, "a member's tutti_comm_grow"));
     if (rank != -1)
         return tt_fail(error, TUTTI_ERR_ARGUMENT,
                        "tutti_comm_grow: a member keeps its number, and passes -1 for rank, not %d",

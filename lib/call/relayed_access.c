@@ -93,12 +93,14 @@ static bool take_request(const tt_kernel_ops *kernel, tt_relay *relay, tt_relaye
 {
     tt_message message;
     tt_wanted wanted;
-    if (relay->sends ? !kernel->outgoing(relay, &message) : !kernel->wanted(relay, &wanted))
-        return false;
     if (!relay->sends) {
+        if (!kernel->wanted(relay, &wanted))
+            return false;
         start_piece(s, relay, wanted.place, wanted.bytes);
         return true;
     }
+    if (!kernel->outgoing(relay, &message))
+        return false;
     if (message.bytes == 0) {
         s->signature = message.signature;
         s->offset = 0;

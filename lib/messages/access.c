@@ -210,19 +210,13 @@ tt_access_sleep tt_accesses_arm(tutti_comm *comm, tt_wait_set *set)
 {
     tt_messages *messages = comm->messages;
     pthread_mutex_lock(&messages->lock);
-    messages->sleepers++;
-    tt_access_sleep sleep = {messages, tt_links_arm(messages->links, set)};
+    tt_access_sleep sleep = {messages, tt_messages_arm(messages, set)};
     pthread_mutex_unlock(&messages->lock);
     return sleep;
 }
 
 void tt_accesses_disarm(tt_access_sleep *sleep)
 {
-    tt_messages *messages = sleep->messages;
-    tt_links_disarm(messages->links, sleep->armed);
-    pthread_mutex_lock(&messages->lock);
-    messages->sleepers--;
-    tt_messages_hand_over(messages);
-    pthread_mutex_unlock(&messages->lock);
+    tt_messages_disarm(sleep->messages, sleep->armed, true);
     sleep->messages = NULL;
 }

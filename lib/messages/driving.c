@@ -80,6 +80,22 @@ void tt_messages_leave(tt_messages *messages)
     pthread_mutex_unlock(&messages->lock);
 }
 
+unsigned tt_messages_arm(tt_messages *messages, tt_wait_set *set)
+{
+    messages->sleepers++;
+    return tt_links_arm(messages->links, set);
+}
+
+void tt_messages_disarm(tt_messages *messages, unsigned armed, bool hands_over)
+{
+    tt_links_disarm(messages->links, armed);
+    pthread_mutex_lock(&messages->lock);
+    messages->sleepers--;
+    if (hands_over)
+        tt_messages_hand_over(messages);
+    pthread_mutex_unlock(&messages->lock);
+}
+
 /* It cannot take the messages' lock, whose holder may be waiting for the control thread. */
 void tt_messages_hear_nudge(tutti_comm *comm, int rank)
 {

@@ -24,5 +24,9 @@ static inline void tt_messages_take_over(tt_messages *messages)
 void tt_messages_hand_over(tt_messages *messages);
 /* Lets go of the lock, and leaves any work that remains to the progress thread. */
 void tt_messages_leave(tt_messages *messages);
+/* With the lock, for a thread that sleeps on the links. Returns what to disarm. */
+unsigned tt_messages_arm(tt_messages *messages, tt_wait_set *set);
+/* Without the lock. A thread that goes on driving hands nothing over. */
+void tt_messages_disarm(tt_messages *messages, unsigned armed, bool hands_over);
 /* On the control thread: that rank cannot put its messages down until this one takes some. */
 void tt_messages_hear_nudge(tutti_comm *comm, int rank);

@@ -90,10 +90,8 @@ static double watch(tt_task *task, double now, tt_wait_set *set)
     tt_messages *messages = w->request->messages;
     pthread_mutex_lock(&messages->lock);
     double next = is_over(w->request) ? now : look(w->request, w->deadline > 0, now);
-    if (set) {
-        messages->sleepers++;
-        w->armed = tt_links_arm(messages->links, set);
-    }
+    if (set)
+        w->armed = tt_messages_arm(messages, set);
     pthread_mutex_unlock(&messages->lock);
     return w->deadline > 0 ? TT_MIN(next, w->deadline) : next;
 }
@@ -101,11 +99,7 @@ static double watch(tt_task *task, double now, tt_wait_set *set)
 static void disarm(tt_task *task)
 {
     const waiter *w = (waiter *)task;
-    tt_messages *messages = w->request->messages;
-    tt_links_disarm(messages->links, w->armed);
-    pthread_mutex_lock(&messages->lock);
-    messages->sleepers--;
-    pthread_mutex_unlock(&messages->lock);
+    tt_messages_disarm(w->request->messages, w->armed, false);
 }
 
 static void drive(tutti_request *request, double seconds)
