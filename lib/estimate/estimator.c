@@ -131,7 +131,9 @@ static tutti_status read_schedules(tt_estimator *e, const tt_schedule *schedules
     tutti_status status = tt_graph_build(&graph, schedules, count, e->layout)
                               ? measure(e, &graph, p, error)
                               : tt_fail_memory(error);
-    p->rough = graph.rough;
+    /* No other node does as a root's. */
+    p->rough =
+        graph.rough || (tt_collectives[schedules->collective].rooted && (int)count < p->nranks);
     tt_graph_free(&graph);
     return status;
 }
@@ -193,7 +195,8 @@ static tutti_status sample_nodes(tt_estimator *e, known_profile *k, tt_error *er
         if (!affords(e, k, starts[++width], SAMPLE_WORK))
             return width > 1 ? TUTTI_OK : sample(e, k->subject, 0, 1, &k->profile, error);
         TT_TRY(sample(e, k->subject, 0, starts[width], &k->profile, error));
-    } while (k->profile.rough && width < TT_MIN(nnodes, 2));
+    } while (k->profile.rough && width < TT_MIN(nnodes, 2) &&
+             !tt_collectives[k->subject.collective].rooted);
     int first = TT_MIN(e->weakest - e->weakest % width, nnodes - width);
     if (k->profile.rough || first == 0)
         return TUTTI_OK;
