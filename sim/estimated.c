@@ -21,7 +21,7 @@ tutti_status tt_estimate_call(const tt_world *world, double *seconds, double *bu
     figures.far.crowded = 0;
     tt_estimator estimator = {&world->selector.layout, &figures, EFFORT, .health = request->health};
     if (request->traffic)
-        estimator.skew = (tt_skew){share_of, world};
+        estimator.skew = (tt_proportions){share_of, world};
     TT_TRY(tt_estimator_open(&estimator, world->topology, error));
     tt_subject subject = {world->choice.algorithm, request->collective, world->choice.channels,
                           world->selector.message_bytes, .thorough = true};

@@ -15,7 +15,7 @@ typedef struct tt_estimator {
     const tt_node_layout *layout;
     const tt_figures *figures; /* may change until the first question */
     double effort;             /* multiplies the limits on its work; 0 is 1 */
-    tt_skew skew;
+    tt_proportions skew;
     const double *health; /* optional: for each edge, the share of its rate that flows get */
 
     pthread_mutex_t lock;

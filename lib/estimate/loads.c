@@ -99,7 +99,7 @@ static double chunks_of(const meter *m, uint32_t node, int peer)
 {
     const tt_schedule *s = &m->graph->schedules[m->graph->nodes[node].member];
     const tt_step *step = tt_graph_step(m->graph, node);
-    const tt_skew *skew = &m->ground->skew;
+    const tt_proportions *skew = &m->ground->skew;
     int block = (int)(step->shape / s->chunks_per_block);
     if (!skew->share)
         return step->chunks;

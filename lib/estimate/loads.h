@@ -7,10 +7,10 @@
 #include "topology/route.h"
 
 /* The relative size of the block that one rank has for another, or of its own if they are equal. */
-typedef struct tt_skew {
+typedef struct tt_proportions {
     double (*share)(const void *context, int from, int to);
     const void *context;
-} tt_skew;
+} tt_proportions;
 
 /* The machine, as far as a graph needs it. */
 typedef struct tt_ground {
@@ -20,7 +20,7 @@ typedef struct tt_ground {
     /* If all nodes do alike, the busiest link between switches takes this many times the sum of
      * what one node's messages take on such links. */
     double fabric;
-    tt_skew skew;         /* optional */
+    tt_proportions skew;         /* optional */
     const double *health; /* likewise */
 } tt_ground;
 

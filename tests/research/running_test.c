@@ -94,6 +94,24 @@ Test(running, a_plug_in_is_proved_for_each_number_of_ranks)
     EXPECT("hub", 8, false, "allreduce", .refusal = "that is too many ranks");
 }
 
+static void ask_about_hub(tt_rank *self)
+{
+    char text[400];
+    TT_OK(tutti_comm_explain(self->comm, "allreduce", 64, text, sizeof text));
+    TT_CHECK((strstr(text, "hub") != NULL) == *(const bool *)self->job->argument);
+    tt_try(self, (tt_case){tt_kind_named("allreduce"), 16, TUTTI_INT32, TUTTI_SUM, 0, TT_EXACT, 1},
+           (tt_placement){.in_place = true});
+}
+
+/* Among the few that fold in rank order, it is always named as the winner or as a rival. */
+Test(running, a_plug_in_competes_where_it_is_right_in_both_placements)
+{
+    setenv("TUTTI_PLUGINS", PLUGINS "/hub.so", 1);
+    for (int nranks = 2; nranks <= 5; nranks++)
+        TT_RUN(ask_about_hub, .nranks = nranks, .reproducible = true,
+               .argument = &(bool){nranks == 3});
+}
+
 static void init_with_own_file(tt_rank *self)
 {
     const char *const *paths = self->job->argument;

@@ -1,4 +1,5 @@
 #include "load/forced.h"
+#include "schedule/tiling.h"
 #include "select/hosts.h"
 #include "select/select.h"
 

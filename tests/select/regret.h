@@ -8,9 +8,9 @@ typedef struct tt_regret {
 } tt_regret;
 
 /* Simulates the library's pick, and every algorithm that has the collective, forced as a user would
- * force it. With `settings`, each also runs with other channels and tile sizes. */
-tutti_status tt_measure_regret(const tt_topology *topology, tt_collective collective, size_t bytes,
-                               bool settings, tt_regret *regret, tt_error *error);
+ * force it. */
+tutti_status tt_measure_regret(const tt_topology *topology, tt_sim_request request,
+                               tt_regret *regret, tt_error *error);
 
 static inline double tt_regret_ratio(const tt_regret *regret)
 {

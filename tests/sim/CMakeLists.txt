@@ -2,8 +2,9 @@ if(NOT TARGET tutti_sim)
   return()
 endif()
 
-tutti_test(sim SOURCES machine.c timing_test.c data_test.c failure_test.c
-           LIBRARIES tutti_sim tutti_host tutti_test_support)
+tutti_test(sim SOURCES machine.c timing_test.c data_test.c failure_test.c scale_test.c laws_test.c
+                       ../select/drawn.c
+           LIBRARIES tutti_sim tutti_writers tutti_host tutti_test_support)
 
 if(TARGET tutti_cli)
   add_executable(recorded recorded.c)

@@ -50,7 +50,7 @@ Test(command, schedules_give_the_right_results_on_processes)
 
 Test(command, a_simulated_table_is_followed)
 {
-    const char *question = "pcie-8gpu --collective allreduce --sizes 4M";
+    const char *question = "pcie-8gpu --slow node0/gpu.7=10% --collective allreduce --sizes 4M";
     json_t *rows = tt_expect_json(
         in_folder("tutti tune %s --algorithm halving,tree -o t.yaml --json", question), 0);
     double tuned = number_in(rows, 0, "time_us"), built_in = number_in(rows, 0, "builtin_time_us");

@@ -1,0 +1,96 @@
+/* Folding, and the estimator's answers. */
+#include "machine.h"
+
+#include <criterion/criterion.h>
+#include <math.h>
+
+TestSuite(scale, .fini = free_machine);
+
+Test(scale, one_node_stands_for_many_and_all_links_get_their_loads)
+{
+    const tt_topology *t = make_machine(16, 4);
+    static double few[1024], all[1024];
+    cr_assert_leq(t->edges.count, TT_LENGTH(few));
+    tt_sim_request request = {TT_ALLREDUCE, 64 * TT_MIB, &tt_hier_twoshot, .busy = few};
+    cr_expect_eq(simulate(t, request).ranks, 4);
+    request.unfolded = true;
+    request.busy = all;
+    cr_expect_eq(simulate(t, request).ranks, 64);
+    for (size_t e = 0; e < t->edges.count; e++)
+        cr_expect_float_eq(few[e], all[e], 1e-9 * all[e]);
+}
+
+Test(scale, a_slow_link_is_not_folded_away)
+{
+    const tt_topology *t = make_machine(8, 2);
+    double health[256];
+    cr_assert_leq(t->edges.count, TT_LENGTH(health));
+    for (size_t e = 0; e < t->edges.count; e++)
+        health[e] = e + 1 == t->edges.count ? 0.25 : 1;
+    tt_sim_request request = {TT_ALLREDUCE, 64 * TT_MIB, &tt_hier_ring};
+    double healthy = simulate(t, request).seconds;
+    request.health = health;
+    cr_expect_gt(simulate(t, request).seconds, 3 * healthy);
+}
+
+static void expect_estimate(const tt_topology *t, tt_sim_request request, double error)
+{
+    tt_sim_result simulated = simulate(t, request);
+    request.effort = 1e-12;
+    tt_sim_result estimated = simulate(t, request);
+    cr_expect(estimated.estimated && !simulated.estimated);
+    cr_expect_float_eq(estimated.seconds, simulated.seconds, error * simulated.seconds,
+                       "%s %s of %zu bytes: %g s and not %g", request.algorithm->name,
+                       tt_collectives[request.collective].name, request.bytes, estimated.seconds,
+                       simulated.seconds);
+}
+
+Test(scale, the_estimator_is_close_for_every_algorithm)
+{
+    const tt_topology *t = make_machine(4, 2);
+    for (const tt_algorithm *const *a = tt_algorithms; *a; a++)
+        for (tt_collective c = 0; c < TT_BARRIER; c++)
+            if (tt_algorithm_serves(*a, c))
+                expect_estimate(t, (tt_sim_request){c, 64 * TT_MIB, *a}, 0.25);
+}
+
+/* These have too many ranks for the estimator to read them all. */
+Test(scale, a_sample_of_nodes_stands_for_all_and_sees_a_slow_one)
+{
+    const tt_topology *t = make_machine(24, 2);
+    double health[512];
+    cr_assert_leq(t->edges.count, TT_LENGTH(health));
+    for (size_t e = 0; e < t->edges.count; e++)
+        health[e] = e + 2 >= t->edges.count ? 0.25 : 1;
+    const tt_algorithm *algorithms[] = {&tt_ring, &tt_hier_ring, &tt_hier_halving, &tt_hier_tree};
+    for (size_t i = 0; i < TT_LENGTH(algorithms); i++)
+        expect_estimate(t, (tt_sim_request){TT_ALLREDUCE, 3 * TT_MIB, algorithms[i]}, 0.2);
+    expect_estimate(t, (tt_sim_request){TT_ALLGATHER, 48 * TT_MIB, &tt_hier_direct, .health = health},
+                    0.1);
+}
+
+static size_t favour_the_first(const void *context, int from, int to)
+{
+    (void)context;
+    (void)from;
+    return to == 0 ? 8 * TT_MIB : TT_MIB;
+}
+
+Test(scale, per_rank_counts_load_the_popular_rank)
+{
+    const tt_topology *t = make_machine(8, 1);
+    tt_sim_request request = {TT_ALLTOALL, 8 * TT_MIB, &tt_direct,
+                              .traffic = &(tt_traffic){favour_the_first, NULL}};
+    double least = 7.0 * 8 * TT_MIB / FAR_RATE;
+    cr_expect_float_eq(simulate(t, request).seconds, least, 0.05 * least);
+    expect_estimate(t, request, 0.05);
+}
+
+Test(scale, a_question_past_the_limits_is_estimated)
+{
+    tt_sim_result result =
+        simulate(make_machine(512, 4), (tt_sim_request){TT_ALLTOALL, 2048 * TT_MIB, &tt_direct,
+                                                        .effort = 0.1});
+    cr_expect(result.estimated);
+    cr_expect_float_eq(result.seconds, 2044.0 * TT_MIB / FAR_RATE, 0.01 * result.seconds);
+}
