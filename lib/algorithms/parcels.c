@@ -1,6 +1,7 @@
 /* An alltoall that never leaves a column between nodes. Each block goes first to the rank of its
  * own node that is in the receiver's column, which sends on the whole node's blocks as a parcel. */
 #include "algorithms/relay.h"
+#include "base/util.h"
 
 enum { HELD = 16 }; /* parcels that a rank holds each way, so that scratch does not grow with n */
 
@@ -11,6 +12,19 @@ static tt_place next_parcel(tt_builder *b, const tt_request *r, tt_place *held, 
     if (!parcel->chunks)
         *parcel = tt_scratch(b, tt_slice(tt_input(b), 0, r->layout->largest));
     return tt_slice(*parcel, 0, blocks);
+}
+
+/* Channels share out a parcel's blocks, and take turns where the blocks are fewer. */
+static void pass(tt_builder *b, const tt_request *r, tt_place parcel, int peer, int turn,
+                 bool sends)
+{
+    int blocks = (int)parcel.chunks, parts = TT_MIN(blocks, r->channels);
+    for (int i = 0; i < parts; i++) {
+        int first = i * blocks / parts;
+        tt_place part = tt_slice(parcel, first, (i + 1) * blocks / parts - first);
+        tt_place link = tt_peer(peer, (turn * parts + i) % r->channels);
+        tt_move(b, sends ? part : link, sends ? link : part);
+    }
 }
 
 static void send_parcels(tt_builder *b, const tt_request *r, tt_place input)
@@ -30,7 +44,7 @@ static void send_parcels(tt_builder *b, const tt_request *r, tt_place input)
             tt_place parcel = next_parcel(b, r, held, turn++, node.size);
             for (int m = 0; m < node.size; m++)
                 tt_move(b, m == node.me ? block : tt_member(node, m), tt_slice(parcel, m, 1));
-            tt_move(b, parcel, tt_peer(receiver, i % r->channels));
+            pass(b, r, parcel, receiver, i, true);
         }
     }
 }
@@ -49,14 +63,13 @@ static void receive_parcels(tt_builder *b, const tt_request *r)
     tt_place held[HELD] = {0}, output = tt_output(b);
     for (int i = 1, turn = 0; i < layout->nnodes; i++) {
         int there = (layout->node[r->rank] + layout->nnodes - i) % layout->nnodes;
-        int size = tt_node_size(layout, there);
-        tt_place link = tt_peer(tt_relay_of(layout, r->rank, there), i % r->channels);
+        int size = tt_node_size(layout, there), relay = tt_relay_of(layout, r->rank, there);
         if (ranks_are_consecutive(layout, there)) {
-            tt_move(b, link, tt_slice(output, tt_column_rank(layout, there, 0), size));
+            pass(b, r, tt_slice(output, tt_column_rank(layout, there, 0), size), relay, i, false);
             continue;
         }
         tt_place parcel = next_parcel(b, r, held, turn++, size);
-        tt_move(b, link, parcel);
+        pass(b, r, parcel, relay, i, false);
         for (int m = 0; m < size; m++)
             TT_STEP(b, (tt_slice(parcel, m, 1)),
                     (tt_slice(output, tt_column_rank(layout, there, m), 1)));
@@ -65,7 +78,7 @@ static void receive_parcels(tt_builder *b, const tt_request *r)
 
 void tt_relay_alltoall(tt_builder *b, const tt_request *r)
 {
-    tt_cut(b, 1, r->layout->nnodes > 1 ? r->layout->largest : 1);
+    tt_cut(b, 1, r->layout->nnodes > 1 ? (r->layout->largest - 1) / r->channels + 1 : 1);
     /* In place, the first parcels to arrive would wait for the last blocks to leave. */
     tt_place input = r->in_place ? tt_scratch(b, tt_input(b)) : tt_input(b);
     tt_move(b, tt_input(b), input);
