@@ -6,6 +6,7 @@
 #include "sim/stand_in.h"
 #include "sim/synth/estimate.h"
 #include "sim/synth/packing.h"
+#include "sim/synth/routing.h"
 
 #include <math.h>
 
@@ -15,6 +16,7 @@ enum {
     MOST_CHUNKS = 72,
     MOST_CHUNKS_A_RANK = 16,
     MOST_BRANCHES = 5000, /* unless each rank is to have one tree */
+    MOST_PATHS = 5000,    /* unless each block is to have one */
     MOST_ROUNDS = 40,
     PATIENCE = 6, /* rounds without a gain */
     PACKING_BUDGET = 100000000,
@@ -149,6 +151,10 @@ static tutti_status choose(search *s, const tt_topology *topology, tt_forest *fo
 /* On the machine with the library's costs in its figures, as the simulator will have it. */
 static tutti_status survey(search *s, const tt_topology *topology)
 {
+    int nranks = tt_topology_nranks(topology);
+    if (nranks < 2 || nranks > TT_SYNTH_MAX_RANKS)
+        return tt_fail(s->error, TUTTI_ERR_ARGUMENT, "synthesis takes 2 to %d ranks, not %d",
+                       TT_SYNTH_MAX_RANKS, nranks);
     const tt_sim_request *r = s->request;
     tt_stand_in costed;
     tutti_status status = tt_stand_in_make(&costed, topology, r, s->error);
@@ -165,10 +171,6 @@ tutti_status tt_synthesise(const tt_topology *topology, const tt_sim_request *re
                            tt_forest *forest, tt_sim_result *result, tt_error *error)
 {
     *forest = (tt_forest){0};
-    int nranks = tt_topology_nranks(topology);
-    if (nranks < 2 || nranks > TT_SYNTH_MAX_RANKS)
-        return tt_fail(error, TUTTI_ERR_ARGUMENT, "synthesis takes 2 to %d ranks, not %d",
-                       TT_SYNTH_MAX_RANKS, nranks);
     if (!tt_forest_serves(request->collective))
         return tt_fail(error, TUTTI_ERR_ARGUMENT, "trees cannot serve %s",
                        tt_collectives[request->collective].name);
@@ -182,5 +184,49 @@ tutti_status tt_synthesise(const tt_topology *topology, const tt_sim_request *re
     tt_forest_free(&s.newest.forest);
     for (size_t i = 0; i < FINALISTS; i++)
         tt_forest_free(&s.finalists[i].forest);
+    return status;
+}
+
+/* Simulates paths whose busiest resource leaves them a chance, and keeps the faster in `best`. */
+static tutti_status try_paths(search *s, const tt_topology *topology, tt_paths *paths,
+                              tt_paths *best, tt_sim_result *result)
+{
+    double busiest, to_beat = best->paths ? result->seconds / CLOSE_ENOUGH : INFINITY;
+    TT_TRY(tt_route_paths(paths, &s->ways, &busiest, s->error));
+    if (busiest * (double)s->request->bytes / paths->nranks >= to_beat)
+        return TUTTI_OK;
+    tt_paths_finish(paths, &s->ways);
+    tt_sim_request request = *s->request;
+    tt_sim_result simulated;
+    request.algorithm = &paths->algorithm;
+    TT_TRY(tt_simulate(topology, &request, &simulated, s->error));
+    if (simulated.seconds < to_beat) {
+        tt_paths ousted = *best;
+        *best = *paths;
+        *paths = ousted;
+        *result = simulated;
+        result->algorithm = &best->algorithm;
+    }
+    return TUTTI_OK;
+}
+
+/* Among few ranks, whole blocks are too coarse to even out the loads. */
+tutti_status tt_synthesise_paths(const tt_topology *topology, const tt_sim_request *request,
+                                 tt_paths *paths, tt_sim_result *result, tt_error *error)
+{
+    *paths = (tt_paths){0};
+    search s = {request, .error = error};
+    tutti_status status = survey(&s, topology);
+    int n = s.ways.nranks;
+    for (int chunks = 1; status == TUTTI_OK && chunks <= MOST_CHUNKS_A_RANK; chunks *= 2) {
+        if (chunks > 1 && chunks * n * (n - 1) > MOST_PATHS)
+            break;
+        tt_paths next;
+        status = tt_paths_open(&next, n, chunks, error);
+        if (status == TUTTI_OK)
+            status = try_paths(&s, topology, &next, paths, result);
+        tt_paths_free(&next);
+    }
+    tt_ways_free(&s.ways);
     return status;
 }

@@ -3,6 +3,7 @@
 
 #include "sim/sim.h"
 #include "sim/synth/forest.h"
+#include "sim/synth/paths.h"
 
 enum { TT_SYNTH_MAX_RANKS = 256 };
 
@@ -11,3 +12,7 @@ enum { TT_SYNTH_MAX_RANKS = 256 };
  * after a failure. */
 tutti_status tt_synthesise(const tt_topology *topology, const tt_sim_request *request,
                            tt_forest *forest, tt_sim_result *result, tt_error *error);
+
+/* The same for an alltoall. */
+tutti_status tt_synthesise_paths(const tt_topology *topology, const tt_sim_request *request,
+                                 tt_paths *paths, tt_sim_result *result, tt_error *error);

@@ -31,11 +31,10 @@ Test(command, a_schedule_takes_the_time_that_was_reported)
 
 Test(command, schedules_give_the_right_results_on_processes)
 {
-    static const char *const cases[][3] = {{"allreduce", "all_reduce", "-o avg"},
-                                           {"allgather", "all_gather", ""},
-                                           {"reduce_scatter", "reduce_scatter", ""},
-                                           {"broadcast", "broadcast", "-r 0"},
-                                           {"reduce", "reduce", "-r 0"}};
+    static const char *const cases[][3] = {
+        {"allreduce", "all_reduce", "-o avg"},    {"allgather", "all_gather", ""},
+        {"reduce_scatter", "reduce_scatter", ""}, {"alltoall", "alltoall", ""},
+        {"broadcast", "broadcast", "-r 0"},       {"reduce", "reduce", "-r 0"}};
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
         expect_output(in_folder("tutti synth mi300x --place 0-3 --cut node0/gpu.0:gpu.1 --slow "
                                 "node0/gpu.2:gpu.3=30%% --collective %s --size 8M -o s",
@@ -114,7 +113,7 @@ Test(command, mistakes_are_named_and_write_nothing)
         {"synth mi300x -o f", 2, "--collective is missing"},
         {"synth mi300x --collective allreduce", 2, "-o FILE is missing"},
         {"synth mi300x mi300x --collective allreduce -o f", 2, "second topology"},
-        {"synth mi300x --collective alltoall -o f", 2, "alltoall"},
+        {"synth mi300x --collective gather -o f", 2, "gather"},
         {"synth mi300x --collective allreduce --size 0 -o f", 2, "--size"},
         {"synth mi300x --collective allreduce -o none/f", 1, "cannot write none/f"},
         {"synth mi300x --collective allreduce --slow gpu.9=1% -o f", 1, "nothing has this name"},

@@ -11,11 +11,13 @@
 
 static tt_topology machine;
 static tt_forest forest;
+static tt_paths paths;
 static tt_error error;
 
 static void forget(void)
 {
     tt_forest_free(&forest);
+    tt_paths_free(&paths);
     tt_topology_free(&machine);
 }
 
@@ -144,6 +146,56 @@ Test(synth, any_machine_gets_a_proved_schedule)
         tt_request request = {collective, .nranks = forest.nranks, .channels = 1};
         OK(tt_algorithm_save(&forest.algorithm, request, NULL, sink, &error));
     }
+    fclose(sink);
+}
+
+static tt_sim_result synthesise_alltoall(size_t bytes, const double *health)
+{
+    tt_sim_request request = {TT_ALLTOALL, bytes, .health = health, .sample_tiles = 2};
+    tt_sim_result result;
+    OK(tt_synthesise_paths(&machine, &request, &paths, &result, &error));
+    return result;
+}
+
+/* A block for the rank behind the slow NIC must be relayed in its own node, or in both. */
+Test(synth, an_alltoall_goes_round_a_slow_nic)
+{
+    load(SHIPPED "/polaris.yaml", 2, "node.nics.nic.rate=25Gb/s");
+    double health[128];
+    cr_assert_leq(machine.edges.count, TT_LENGTH(health));
+    for (size_t e = 0, slowed = 0; e < machine.edges.count; e++)
+        health[e] = machine.edges.items[e].rate < 4e9 && slowed++ < 2 ? 0.25 : 1;
+    tt_sim_result own = synthesise_alltoall(32 * TT_MIB, health);
+    cr_expect(own.seconds >= own.bound && own.seconds <= 1.15 * own.bound, "%.3f of its bound",
+              own.seconds / own.bound);
+    for (const tt_algorithm *const *entry = tt_algorithms; *entry; entry++) {
+        tt_sim_request request = {TT_ALLTOALL, 32 * TT_MIB, *entry, .health = health};
+        if (tt_algorithm_serves(*entry, TT_ALLTOALL))
+            cr_expect_gt(simulate(request).seconds, 2 * own.seconds, "%s", (*entry)->name);
+    }
+}
+
+Test(synth, an_alltoall_relays_only_for_a_gain)
+{
+    load(SHIPPED "/dgx-h100.yaml", 1, NULL);
+    synthesise_alltoall(32 * TT_MIB, NULL);
+    cr_expect(paths.chunks == 1 && tt_paths_relayed(&paths) == 0);
+}
+
+Test(synth, any_machine_gets_a_proved_alltoall)
+{
+    uint64_t seed = 2;
+    FILE *sink = fopen("/dev/null", "w");
+    int relayed = 0;
+    for (int i = 0; i < 10; i++) {
+        make_random_machine(&seed);
+        tt_sim_result result = synthesise_alltoall(i % 3 ? 4 * TT_MIB : 100, NULL);
+        cr_expect_geq(result.seconds, result.bound, "machine %d", i);
+        tt_request request = {TT_ALLTOALL, .nranks = paths.nranks, .channels = 1};
+        OK(tt_algorithm_save(&paths.algorithm, request, NULL, sink, &error));
+        relayed += tt_paths_relayed(&paths);
+    }
+    cr_expect_gt(relayed, 0);
     fclose(sink);
 }
 

@@ -1,0 +1,26 @@
+# A node of Polaris at Argonne: 4 A100 of 40 GB. Its dragonfly is taken as one switch.
+# Rates are quoted peaks, per direction. Only the costs under nccl are fitted to measurements.
+#
+# [1] https://github.com/argonne-lcf/user-guides at 1bffdd2, docs/polaris/index.md
+# [2] https://github.com/NVIDIA/nccl at v2.27.7-1, src/graph/tuning.cc and topo.h: what NCCL
+#     assumes for a low-latency ring. A call costs 6.6 us, and a hop 0.6 us over NVLink, 1 us over
+#     PCIe and 2.7 us over the network. How a hop divides among its links is assumed.
+version: 1
+node:
+  devices:
+    gpu:
+      count: 4
+      memory_bandwidth: 1600 GB/s  # [1]
+      launch: 6.6 us  # [2]
+      flops: {float32: 19.5 TFLOP/s, float16: 312 TFLOP/s, bfloat16: 312 TFLOP/s,
+              int8: 624 TFLOP/s}  # [1]
+  switches:
+    cpu: {count: 2}  # the halves of one EPYC, each taken to serve two GPUs and a NIC
+  nics:
+    nic: {count: 2, rate: 200 Gb/s}  # Slingshot 11 [1]
+  links:
+    - {name: nvlink, between: [gpu, gpu], count: 4, rate: 25 GB/s, latency: 0.6 us}  # [1]
+    - {name: pcie, between: [[gpu, cpu], [nic, cpu]], rate: 31 GB/s, latency: 0.25 us}  # [1]
+fabric: {kind: switch, latency: 1.7 us}  # [2]
+nccl:
+  no_ll128: true  # NCCL rules it out where the way to a NIC crosses the CPU [2]
