@@ -1,4 +1,4 @@
-# AWS p4d.24xlarge: 8 A100 of 40 GB. EFA's latency is in nccl.network_hop, not in the fabric's.
+# AWS p4d.24xlarge: 8 A100 of 40 GB.
 # Rates are quoted peaks, per direction. Only the costs under nccl are fitted to measurements.
 #
 # [1] https://huggingface.co/RajBhope/gpu-runtime-predictor, gpu_catalog.json
@@ -9,6 +9,8 @@
 # [4] https://github.com/aws/aws-ofi-nccl at 2daf7d3, topology/p4d-24xl-topo.xml
 # [5] https://noise.getoto.net/2020/11/03/amazon-ec2-p4d-instances-deep-dive/
 # [6] https://github.com/stas00/ml-engineering at 744d01e, network/README.md
+# [7] https://github.com/aws/aws-ofi-nccl at 2daf7d3, src/tuner/nccl_ofi_model.cpp and
+#     src/platform-aws.cpp
 version: 1
 node:
   devices:
@@ -26,7 +28,7 @@ node:
   links:
     - {name: nvlink, between: [gpu, nvswitch], rate: 300 GB/s, latency: 0.3 us}  # 12 links [6]
     - {name: pcie, between: [[gpu, pcie], [nic, pcie]], rate: 16 GB/s, latency: 0.25 us}
-fabric: {kind: switch, latency: 1.7 us}  # [2]
+fabric: {kind: switch, latency: 20 us}  # assumed to be that of a p5's EFA [7]
 # Fitted to one published run on 2 nodes for the network, and dgx-a100's for the rest.
 # docs/accuracy.md has the sources and the errors.
 nccl:
@@ -39,3 +41,6 @@ nccl:
   tree_efficiency: 75%
   switch_efficiency: 85%
   issue: 4.4 us
+  # The plug-in leaves NCCL only Simple where EFA keeps no order [7], as assumed here.
+  no_ll: true
+  no_ll128: true

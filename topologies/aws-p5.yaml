@@ -1,4 +1,4 @@
-# AWS p5.48xlarge: 8 H100. EFA's latency is in nccl.network_hop, not in the fabric's.
+# AWS p5.48xlarge: 8 H100.
 # Rates are quoted peaks, per direction. Only the costs under nccl are fitted to measurements.
 #
 # [1] https://github.com/stas00/ml-engineering at 744d01e and 0074473, compute/accelerator/README.md
@@ -7,6 +7,7 @@
 #     PCIe and 2.7 us over the network. How a hop divides among its links is assumed.
 # [3] https://github.com/aws/aws-ofi-nccl at d6546c3, topology/p5.48xl-topo.xml
 # [4] https://github.com/stas00/ml-engineering at 744d01e, network/README.md
+# [5] https://github.com/aws/aws-ofi-nccl at 2daf7d3, src/tuner/nccl_ofi_model.cpp
 version: 1
 node:
   devices:
@@ -24,7 +25,7 @@ node:
   links:
     - {name: nvlink, between: [gpu, nvswitch], rate: 450 GB/s, latency: 0.3 us}  # 18 links [4]
     - {name: pcie, between: [[gpu, pcie], [nic, pcie]], rate: 63 GB/s, latency: 0.25 us}  # [4]
-fabric: {kind: switch, latency: 1.7 us}  # [2]
+fabric: {kind: switch, latency: 20 us}  # EFA [5]
 # Fitted to one published run on 2 nodes for the network, and dgx-h100's for the rest.
 # docs/accuracy.md has the sources and the errors.
 nccl:

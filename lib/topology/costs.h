@@ -35,6 +35,7 @@ typedef struct tt_costs {
     double values[TT_COSTS];
     bool given[TT_COSTS];
     uint32_t ranks_per_thread; /* 0 is 1 */
+    bool no_ll, no_ll128;      /* as NCCL_PROTO or a network's plug-in rules them out */
 } tt_costs;
 
 static inline int tt_cost_count(tt_library library)

@@ -107,50 +107,35 @@ static void nvls(tt_builder *b, const tt_request *r)
     tt_move(b, tt_member(later, devices), tt_output(b));
 }
 
-static void send_block(tt_builder *b, int peer)
-{
-    TT_STEP(b, (tt_slice(tt_input(b), peer, 1)), (tt_peer(peer, 0)));
-}
-
-static void receive_block(tt_builder *b, int peer)
-{
-    TT_STEP(b, (tt_peer(peer, 0)), (tt_slice(tt_output(b), peer, 1)));
-}
-
-/* The rank that is so many nodes and places on from this one. */
-static int shifted(const tt_request *r, int nodes, int places)
-{
-    const tt_node_layout *layout = r->layout;
-    return tt_column_rank(layout, (layout->node[r->rank] + layout->nnodes + nodes) % layout->nnodes,
-                          layout->local[r->rank] + layout->largest + places);
-}
-
-/* All sends within a node run at once. Beyond it two do, which keeps the NIC busy. */
-static void alltoall(tt_builder *b, const tt_request *r)
-{
-    int size = r->layout->largest;
-    if (size * r->layout->nnodes != r->nranks || r->in_place) {
-        borrow(b, r, &tt_direct);
-        return;
-    }
-    TT_STEP(b, (tt_slice(tt_input(b), r->rank, 1)), (tt_slice(tt_output(b), r->rank, 1)));
-    for (int round = 1; round < size; round++)
-        send_block(b, shifted(r, 0, round));
-    for (int round = 1; round < size; round++)
-        receive_block(b, shifted(r, 0, -round));
-    tt_new_lane(b);
-    for (int round = size; round <= r->nranks; round++) {
-        int last = round - 1;
-        if (round < r->nranks)
-            send_block(b, shifted(r, round / size, round % size));
-        if (last >= size)
-            receive_block(b, shifted(r, -(last / size), -(last % size)));
-    }
-}
-
 static void p2p(tt_builder *b, const tt_request *r)
 {
     borrow(b, r, tt_collective_is_paired(r->collective) ? &tt_point_to_point : &tt_direct);
+}
+
+/* With PXN a send leaves its node by the NIC of the device in the receiver's place, whose proxy
+ * joins the sends that have one receiver (ncclTopoGetNetDev in src/graph/search.cc). */
+static void pxn(tt_builder *b, const tt_request *r)
+{
+    borrow(b, r, &tt_hier_direct);
+}
+
+/* So all blocks of a gather come down the root's column, and through its one NIC. */
+static void pxn_gather(tt_builder *b, const tt_request *r)
+{
+    const tt_node_layout *layout = r->layout;
+    int relay = tt_relay_of(layout, r->root, layout->node[r->rank]);
+    if (r->rank != relay) {
+        tt_move(b, tt_input(b), tt_peer(relay, 0));
+        return;
+    }
+    for (int i = 0; i < r->nranks; i++, tt_new_lane(b)) {
+        int owner = layout->order[i], via = tt_relay_of(layout, r->root, layout->node[owner]);
+        tt_place source = owner == r->rank ? tt_input(b) : tt_peer(via == r->rank ? owner : via, 0);
+        if (r->rank == r->root)
+            TT_STEP(b, (source), (tt_slice(tt_output(b), owner, 1)));
+        else if (via == r->rank)
+            TT_STEP(b, (source), (tt_scratch(b, tt_input(b)), tt_peer(r->root, 0)));
+    }
 }
 
 #define IN_EACH_PROTOCOL(base, ...)                                                                \
@@ -167,8 +152,10 @@ const tt_algorithm tt_nccl_ring[] =
                      [TT_ALLGATHER] = ring, [TT_REDUCE_SCATTER] = ring);
 const tt_algorithm tt_nccl_tree[] = IN_EACH_PROTOCOL("tree", [TT_ALLREDUCE] = tree);
 const tt_algorithm tt_nccl_p2p[] =
-    IN_EACH_PROTOCOL("p2p", [TT_ALLTOALL] = alltoall, [TT_GATHER] = p2p, [TT_SCATTER] = p2p,
+    IN_EACH_PROTOCOL("p2p", [TT_ALLTOALL] = p2p, [TT_GATHER] = p2p, [TT_SCATTER] = p2p,
                      [TT_SEND] = p2p, [TT_RECV] = p2p);
+const tt_algorithm tt_nccl_pxn[] =
+    IN_EACH_PROTOCOL("pxn", [TT_ALLTOALL] = pxn, [TT_GATHER] = pxn_gather, [TT_SCATTER] = pxn);
 const tt_algorithm tt_nccl_pat = {.name = "pat",
                                   .build = {[TT_ALLGATHER] = pat, [TT_REDUCE_SCATTER] = pat}};
 const tt_algorithm tt_nccl_nvls = {.name = "nvls", .build = {[TT_ALLREDUCE] = nvls}};

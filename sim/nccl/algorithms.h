@@ -7,7 +7,7 @@
 typedef enum tt_protocol { TT_LL, TT_LL128, TT_SIMPLE, TT_PROTOCOLS } tt_protocol;
 
 extern const tt_algorithm tt_nccl_ring[TT_PROTOCOLS], tt_nccl_tree[TT_PROTOCOLS],
-    tt_nccl_p2p[TT_PROTOCOLS], tt_nccl_pat;
+    tt_nccl_p2p[TT_PROTOCOLS], tt_nccl_pxn[TT_PROTOCOLS], tt_nccl_pat;
 
 /* The last ranks are the switches, one a node. They have no input and get no output. */
 extern const tt_algorithm tt_nccl_nvls, tt_nccl_nvls_tree;

@@ -7,23 +7,31 @@
 
 /* The ratios are those of NCCL's own tables (src/graph/tuning.cc at v2.27.7-1). LL sends a flag
  * with every word, and crosses the network through host memory. LL128 sends one in 128 bytes.
- * Simple sends none, but waits for a memory fence at each hop. */
+ * Simple sends none, but waits for a memory fence at each hop, and flushes what a NIC delivers. */
 static const struct {
-    double fences, network_hops, links, network;
+    double hop, fences, network_hops, flushes, links, network;
+    size_t least_chunk, most_chunk; /* as calcCollChunking in src/enqueue.cc picks them */
 } protocols[TT_PROTOCOLS] = {
-    [TT_LL] = {0, 1, 0.35, 0.125},
-    [TT_LL128] = {0.46, 1.7, 0.92, 0.92},
-    [TT_SIMPLE] = {1, 2.8, 1, 1},
+    [TT_LL] = {0, 0, 1, 0, 0.35, 0.125, 32 * TT_KIB, 32 * TT_KIB},
+    [TT_LL128] = {1.3e-6, 0, 1.7, 0, 0.92, 0.92, 32 * TT_KIB, 512 * TT_KIB},
+    [TT_SIMPLE] = {0, 1, 2.8, 1, 1, 1, 512 * TT_KIB, 512 * TT_KIB},
 };
 
 enum {
     SWITCH_FENCES = 7,    /* beyond its two hops, for NCCL's 25 us */
     CHANNEL_BYTES = 4096, /* of a step, below which NCCL uses fewer channels */
-    LEAST_CHUNK = 32 << 10,
-    MOST_CHUNK = 512 << 10,
     PIPELINE_TILES = 8,
+    SWITCH_CHANNELS = 16,
+    SEND_CHANNELS = 32,            /* that all of a rank's peers share */
+    SEND_CHANNEL_BYTES = 16 << 20, /* above which a send takes more than its share */
+    SEND_CHUNK = 128 << 10,        /* over the network */
+    MOST_LL_SEND = 16 << 10,
 };
 
+/* A channel is one block of threads, which NCCL takes to fill one NVLink. */
+#define CHANNEL_RATE 25e9
+/* What NCCL expects to keep of a channel's rate in a tree. */
+#define TREE_SHARE 0.92
 /* A way with more channels must be this much faster. */
 #define TOLERANCE 1.01
 #define MOST_MESSAGE_BYTES ((size_t)1 << 36)
@@ -35,6 +43,7 @@ typedef struct way {
     tt_collective collective;
     double bytes;
     tt_nccl_plan plan;
+    tt_protocol protocol;
     double near_hop, far_hop; /* seconds */
     double near, far;         /* seconds for a byte, shared out over all channels */
 } way;
@@ -44,13 +53,16 @@ static way with(way w, const tt_algorithm *algorithm, tt_protocol protocol, int 
 {
     const tt_figures *f = &w.machine->figures;
     tt_surcharge s = {w.cost[TT_CALL],
-                      w.cost[TT_HOP] + w.cost[TT_FENCE] * protocols[protocol].fences,
-                      w.cost[TT_NETWORK_HOP] * protocols[protocol].network_hops,
+                      w.cost[TT_HOP] + protocols[protocol].hop +
+                          w.cost[TT_FENCE] * protocols[protocol].fences,
+                      w.cost[TT_NETWORK_HOP] * protocols[protocol].network_hops +
+                          f->far.latency * protocols[protocol].flushes,
                       w.cost[TT_LINK_EFFICIENCY] * protocols[protocol].links * efficiency,
                       w.cost[TT_NETWORK_EFFICIENCY] * protocols[protocol].network};
     /* Rings and sends stream, so one tile with one latency a step describes them. */
     size_t whole = tt_align_up(TT_MIN((size_t)w.bytes, MOST_MESSAGE_BYTES), TT_CACHE_LINE);
     w.plan = (tt_nccl_plan){algorithm, channels, whole, .surcharge = s};
+    w.protocol = protocol;
     w.near_hop = f->near.ring_latency + s.hop;
     w.far_hop = f->far.latency + s.hop + s.network_hop;
     w.near = f->near.ring[channels - 1] / channels / s.links;
@@ -58,13 +70,35 @@ static way with(way w, const tt_algorithm *algorithm, tt_protocol protocol, int 
     return w;
 }
 
+/* A short call has too few of NCCL's channels to fill links that take `near` for a byte. */
+static void limit_to(way *w, double channels, double near)
+{
+    double share = fmin(1, fmax(channels, 1) * CHANNEL_RATE * near);
+    if (share > 0) {
+        w->plan.surcharge.links *= share;
+        w->near /= share;
+    }
+}
+
+static way stepping(way w, double step_bytes)
+{
+    limit_to(&w, step_bytes / CHANNEL_BYTES, w.near * w.plan.surcharge.links);
+    return w;
+}
+
 /* Cuts a pipelined call into tiles of `chunks` chunks, and returns the bytes of one tile. */
+static double cut_into(way *w, size_t chunk, int chunks, int widest)
+{
+    w->plan.message_bytes = tt_align_up(chunk, TT_CACHE_LINE) * (size_t)widest;
+    return fmin(w->bytes, (double)chunk * chunks);
+}
+
 static double cut(way *w, int chunks, int widest)
 {
     size_t chunk = (size_t)w->bytes / (size_t)(chunks * PIPELINE_TILES);
-    chunk = tt_align_up(TT_MIN(TT_MAX(chunk, LEAST_CHUNK), MOST_CHUNK), TT_CACHE_LINE);
-    w->plan.message_bytes = chunk * (size_t)widest;
-    return fmin(w->bytes, (double)chunk * chunks);
+    chunk = TT_MIN(TT_MAX(chunk, protocols[w->protocol].least_chunk),
+                   protocols[w->protocol].most_chunk);
+    return cut_into(w, chunk, chunks, widest);
 }
 
 static tt_nccl_plan taking(way w, double seconds)
@@ -104,16 +138,35 @@ static double tree_path(const way *w, double tile)
 static tt_nccl_plan tree(way w)
 {
     int size = w.machine->node_size;
+    /* NCCL's tables halve what LL128 adds to a hop here, and slow the network where a node has
+     * both a parent and children. */
+    w.plan.surcharge.hop -= protocols[w.protocol].hop / 2;
+    w.near_hop -= protocols[w.protocol].hop / 2;
+    w.far_hop -= protocols[w.protocol].hop / 2;
+    if (w.machine->nnodes > 2) {
+        w.plan.surcharge.network *= w.cost[TT_TREE_EFFICIENCY];
+        w.far /= w.cost[TT_TREE_EFFICIENCY];
+    }
     double tile = cut(&w, 2 * w.plan.channels, 2);
     return taking(w, 2 * (size - 1) * (w.near_hop + tile * w.near) + tree_path(&w, tile) +
                          (w.bytes - tile) * fmax(2 * w.near, tree_load(w.machine->nnodes) * w.far));
+}
+
+/* What a device takes of a tile on one of NCCL's channels, as in calcCollChunking. */
+static size_t switch_chunk(const way *w)
+{
+    int nodes = w->machine->nnodes;
+    double tiles = w->bytes / (SWITCH_CHANNELS * w->machine->node_size * 128.0 * TT_KIB);
+    if (nodes == 1)
+        return TT_KIB * (tiles >= 64 ? 128 : tiles >= 4 ? 64 : tiles >= 0.5 ? 32 : 16);
+    return TT_KIB * (tiles >= 4 && nodes < 4 ? 128 : tiles >= 0.5 ? 64 : 32);
 }
 
 static tt_nccl_plan nvls(way w)
 {
     const tt_figures *f = &w.machine->figures;
     int size = w.machine->node_size;
-    double tile = cut(&w, 2 * size, 2 * size);
+    double tile = cut_into(&w, switch_chunk(&w) * SWITCH_CHANNELS / 2, 2 * size, 2 * size);
     w.plan.in_switch = true;
     w.plan.surcharge.call += SWITCH_FENCES * w.cost[TT_FENCE];
     w.near = (1 + 1.0 / size) * f->near.pair / w.plan.surcharge.links;
@@ -128,20 +181,36 @@ static tt_nccl_plan pat(way w)
     return taking(w, tt_log2_up((size_t)n) * w.far_hop + w.bytes * (n - 1) / n * w.far);
 }
 
-/* The host and the kernel take up one peer after another, each for the time of an LL hop. */
-static tt_nccl_plan p2p(way w)
+static tt_nccl_plan sendrecv(way w)
+{
+    const tt_figures *f = &w.machine->figures;
+    int n = w.machine->nranks;
+    double far = f->far.all[0] / w.plan.surcharge.network;
+    if (w.machine->nnodes == 1)
+        limit_to(&w, fmax((double)SEND_CHANNELS / n, w.bytes / SEND_CHANNEL_BYTES), f->near.shift);
+    return taking(w, fmax(w.near_hop + w.bytes * f->near.shift / w.plan.surcharge.links,
+                          w.machine->nnodes == 1 ? 0 : w.far_hop + w.bytes * far));
+}
+
+/* A group of sends and receives, all under way at once. The host and the kernel take up one peer
+ * after another, each for the time of an LL hop, and so do the proxies, for their half of what a
+ * crossing costs. */
+static tt_nccl_plan group(way w, bool pxn)
 {
     const tt_figures *f = &w.machine->figures;
     int n = w.machine->nranks, size = w.machine->node_size;
-    double links = w.plan.surcharge.links, far = f->far.all[0] / w.plan.surcharge.network;
-    if (w.collective == TT_SEND)
-        return taking(w, fmax(w.near_hop + w.bytes * f->near.shift / links,
-                              n == size ? 0 : w.far_hop + w.bytes * far));
+    bool all = w.collective == TT_ALLTOALL;
     w.plan.least_seconds = (n - 1) * (f->near.ring_latency + w.cost[TT_HOP]);
-    w.plan.surcharge.call += w.plan.least_seconds;
-    double block = w.bytes / n;
-    return taking(w, fmax(w.near_hop + block * (size - 1) * f->near.all / links,
-                          (n - size) * (w.far_hop / 2 + block * far)));
+    w.plan.surcharge.call += w.plan.least_seconds + (n - size) * w.cost[TT_NETWORK_HOP] / 2;
+    double block = w.bytes / n, near = (all ? f->near.all : f->near.fan) / w.plan.surcharge.links;
+    double far = all ? f->far.all[0] : f->far.one[0];
+    if (pxn && w.collective == TT_SCATTER)
+        far = fmax(f->far.all[0] / size, near * w.plan.surcharge.network);
+    if (pxn)
+        cut_into(&w, SEND_CHUNK, 1, all ? size : 1);
+    double across =
+        w.far_hop + (pxn ? w.near_hop : 0) + (n - size) * block * far / w.plan.surcharge.network;
+    return taking(w, fmax(w.near_hop + block * (size - 1) * near, n == size ? 0 : across));
 }
 
 typedef struct contest {
@@ -158,42 +227,74 @@ static void enter(contest *c, tt_nccl_plan plan)
         c->best = plan;
 }
 
+/* The size of one send settles its protocol. */
+static void enter_sends(contest *c, way w, const tt_costs *costs)
+{
+    const tt_nccl_machine *m = w.machine;
+    bool paired = tt_collective_is_paired(w.collective);
+    double bytes = paired ? w.bytes : w.bytes / m->nranks;
+    tt_protocol p = bytes <= MOST_LL_SEND && !costs->no_ll ? TT_LL : TT_SIMPLE;
+    bool pxn = !paired && m->device_links && m->nnodes > 1 && m->node_size > 1;
+    w = with(w, pxn ? &tt_nccl_pxn[p] : &tt_nccl_p2p[p], p, 1, 1);
+    enter(c, paired ? sendrecv(w) : group(w, pxn));
+}
+
 static void enter_protocol(contest *c, way w, tt_protocol p)
 {
     const tt_nccl_machine *m = w.machine;
-    if (tt_algorithm_serves(&tt_nccl_p2p[p], w.collective)) {
-        if (p != TT_LL128)
-            enter(c, p2p(with(w, &tt_nccl_p2p[p], p, 1, 1)));
-        return;
-    }
     double step_bytes = tt_collectives[w.collective].rooted ? w.bytes : w.bytes / m->nranks;
     bool trees = w.collective == TT_ALLREDUCE && (m->nnodes > 1 || c->only);
     for (int channels = 1; channels <= TT_MAX_CHANNELS; channels++) {
         if (channels == 1 || channels * CHANNEL_BYTES <= step_bytes)
-            enter(c, ring(with(w, &tt_nccl_ring[p], p, channels, 1)));
+            enter(c, ring(stepping(with(w, &tt_nccl_ring[p], p, channels, 1), step_bytes)));
         if (trees && channels <= m->node_size &&
             (channels == 1 || channels * CHANNEL_BYTES <= w.bytes))
-            enter(c, tree(with(w, &tt_nccl_tree[p], p, channels, w.cost[TT_TREE_EFFICIENCY])));
+            enter(c,
+                  tree(stepping(with(w, &tt_nccl_tree[p], p, channels, w.cost[TT_TREE_EFFICIENCY]),
+                                w.bytes)));
     }
+}
+
+/* Its algorithm is NULL if none has that name. */
+static tt_nccl_plan fastest(way w, const tt_costs *costs, const char *only)
+{
+    const tt_nccl_machine *m = w.machine;
+    contest c = {only, {.estimate = INFINITY}};
+    if (tt_algorithm_serves(tt_nccl_p2p, w.collective)) {
+        enter_sends(&c, w, costs);
+        return c.best;
+    }
+    if (!costs->no_ll)
+        enter_protocol(&c, w, TT_LL);
+    if (!costs->no_ll128 && m->device_links)
+        enter_protocol(&c, w, TT_LL128);
+    enter_protocol(&c, w, TT_SIMPLE);
+    double in_switch = w.cost[TT_SWITCH_EFFICIENCY];
+    if (m->in_switch && w.collective == TT_ALLREDUCE && m->nnodes == 1)
+        enter(&c, nvls(with(w, &tt_nccl_nvls, TT_SIMPLE, 1, in_switch)));
+    else if (m->in_switch && w.collective == TT_ALLREDUCE)
+        enter(&c, nvls(with(w, &tt_nccl_nvls_tree, TT_SIMPLE, 1, in_switch * TREE_SHARE)));
+    if (m->node_size == 1 && tt_algorithm_serves(&tt_nccl_pat, w.collective))
+        enter(&c, pat(with(w, &tt_nccl_pat, TT_SIMPLE, 1, 1)));
+    return c.best;
 }
 
 tutti_status tt_nccl_choose(const tt_nccl_machine *machine, const tt_costs *costs,
                             const tt_sim_request *request, tt_nccl_plan *plan, tt_error *error)
 {
     way w = {machine, costs->values, request->collective, .bytes = (double)request->bytes};
-    contest c = {request->algorithm ? request->algorithm->name : NULL, {.estimate = INFINITY}};
-    for (tt_protocol p = 0; p < TT_PROTOCOLS; p++)
-        if (p != TT_LL128 || machine->device_links)
-            enter_protocol(&c, w, p);
-    if (machine->in_switch && w.collective == TT_ALLREDUCE)
-        enter(&c, nvls(with(w, machine->nnodes > 1 ? &tt_nccl_nvls_tree : &tt_nccl_nvls, TT_SIMPLE,
-                            1, w.cost[TT_SWITCH_EFFICIENCY])));
-    if (machine->node_size == 1 && tt_algorithm_serves(&tt_nccl_pat, w.collective))
-        enter(&c, pat(with(w, &tt_nccl_pat, TT_SIMPLE, 1, 1)));
-    if (!c.best.algorithm)
+    const char *only = request->algorithm ? request->algorithm->name : NULL;
+    *plan = fastest(w, costs, only);
+    if (!plan->algorithm)
         return tt_fail(error, TUTTI_ERR_UNSUPPORTED,
-                       "NCCL has no algorithm %s for this collective on this machine", c.only);
-    *plan = c.best;
+                       "NCCL has no algorithm %s for this collective on this machine", only);
     plan->least_seconds = costs->ranks_per_thread * (w.cost[TT_ISSUE] + plan->least_seconds);
+    if (costs->ranks_per_thread > 1) {
+        /* The hops of an empty call overlap the launches, but data waits for the last rank. */
+        w.bytes = 0;
+        double wait = fmax(plan->least_seconds - fastest(w, costs, only).estimate, 0);
+        plan->surcharge.call += wait;
+        plan->estimate += wait;
+    }
     return TUTTI_OK;
 }

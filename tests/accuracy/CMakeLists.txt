@@ -2,8 +2,8 @@ if(NOT TARGET tutti_sim OR NOT TARGET tutti_cli)
   return()
 endif()
 
-tutti_test(accuracy SOURCES nccl_test.c calibrate_test.c ../sim/machine.c ../commands/shell.c
-           LIBRARIES tutti_calibrate tutti_host PkgConfig::JANSSON)
+tutti_test(accuracy SOURCES nccl_test.c calibrate_test.c alltoall_test.c ../sim/machine.c
+           ../commands/shell.c LIBRARIES tutti_calibrate tutti_host PkgConfig::JANSSON)
 target_compile_definitions(test_accuracy PRIVATE TT_BIN="$<TARGET_FILE_DIR:tutti_cli>"
                            LOGS="${CMAKE_CURRENT_SOURCE_DIR}/logs")
 add_dependencies(test_accuracy tutti_cli)

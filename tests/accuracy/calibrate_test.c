@@ -51,6 +51,13 @@ Test(calibrate, pasted_text_gives_the_same_report)
     free(report);
 }
 
+Test(calibrate, keeps_what_is_not_fitted)
+{
+    tt_outcome outcome = tt_shell("tutti calibrate aws-p4d '" LOGS "/old.txt' --fit call");
+    tt_expect_exit(outcome, 0, "");
+    cr_assert(strstr(outcome.out, "no_ll: true, no_ll128: true}"), "%s", outcome.out);
+}
+
 Test(calibrate, errors_name_their_cause)
 {
     static const char *const cases[][3] = {

@@ -23,9 +23,21 @@ static tt_sim_result like_nccl(const tt_topology *machine, tt_collective collect
 
 enum { MOST_RANKS = 25, COUNT = 60 * 2003 }; /* switches count; all numbers of ranks divide it */
 
+/* Whether a rank's output has this element, and what it must be. */
+static bool expect(int32_t (*inputs)[COUNT], tt_collective collective, int nranks, int rank, int i,
+                   int32_t *expected)
+{
+    int block = COUNT / nranks;
+    if (collective == TT_ALLREDUCE)
+        *expected = 7 * i * nranks + (1 << nranks) - 1;
+    else
+        *expected = inputs[i / block][rank * block + i % block];
+    return collective == TT_GATHER ? rank == 0 : collective != TT_SCATTER || i < block;
+}
+
 static void carry(const tt_topology *machine, tt_collective collective, const char *name)
 {
-    int nranks = tt_topology_nranks(machine), block = COUNT / nranks;
+    int nranks = tt_topology_nranks(machine);
     int32_t(*buffers)[COUNT] = mmap(NULL, 2 * MOST_RANKS * sizeof *buffers, PROT_READ | PROT_WRITE,
                                     MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     cr_assert_neq(buffers, MAP_FAILED);
@@ -44,10 +56,9 @@ static void carry(const tt_topology *machine, tt_collective collective, const ch
                                        .data = &data});
     for (int rank = 0; rank < nranks; rank++) {
         for (int i = 0; i < COUNT; i++) {
-            int32_t expected = collective == TT_ALLREDUCE
-                                   ? 7 * i * nranks + (1 << nranks) - 1
-                                   : buffers[i / block][rank * block + i % block];
-            if (buffers[MOST_RANKS + rank][i] != expected)
+            int32_t expected;
+            if (expect(buffers, collective, nranks, rank, i, &expected) &&
+                buffers[MOST_RANKS + rank][i] != expected)
                 cr_assert_fail("%s on %d ranks: rank %d, element %d", name, nranks, rank, i);
         }
     }
@@ -63,7 +74,8 @@ Test(nccl, schedules_carry_the_right_elements)
         carry(&machine, TT_ALLREDUCE, "ring");
         carry(&machine, TT_ALLREDUCE, "tree");
         carry(&machine, TT_ALLREDUCE, shapes[i][0] == 1 ? "nvls" : "nvls_tree");
-        carry(&machine, TT_ALLTOALL, "p2p");
+        for (tt_collective c = TT_ALLTOALL; c <= TT_SCATTER; c++)
+            carry(&machine, c, shapes[i][0] == 1 ? "p2p" : "pxn");
     }
 }
 
@@ -82,8 +94,33 @@ Test(nccl, a_ring_takes_its_hops_and_its_bytes)
     cr_assert_str_eq(small.algorithm->name, "ring/LL");
     cr_assert_float_eq(small.seconds, LAUNCH + 3e-6 + 7 * (NEAR_LATENCY + 2e-6), 1e-8);
     machine.costs[TT_NCCL].ranks_per_thread = 8;
-    cr_assert_float_eq(like_nccl(&machine, TT_ALLGATHER, 8, NULL).seconds,
-                       8 * tt_cost_infos[TT_ISSUE].usual[TT_NCCL], 1e-12);
+    double launches = 8 * tt_cost_infos[TT_ISSUE].usual[TT_NCCL];
+    cr_assert_float_eq(like_nccl(&machine, TT_ALLGATHER, 8, NULL).seconds, launches, 1e-8);
+    /* The launches hide the hops, but no bytes: here 128 a hop, on one channel. */
+    cr_assert_float_eq(like_nccl(&machine, TT_ALLGATHER, 1024, NULL).seconds,
+                       launches + 7 * 128 / (25e9 * 0.35 * 0.5), 1e-8);
+}
+
+Test(nccl, protocols_can_be_ruled_out)
+{
+    tt_topology machine = *make_machine(1, 8);
+    machine.costs[TT_NCCL].no_ll = true;
+    cr_assert_str_eq(like_nccl(&machine, TT_ALLGATHER, 8, NULL).algorithm->name, "ring/LL128");
+    cr_assert_str_eq(like_nccl(&machine, TT_ALLTOALL, 8, NULL).algorithm->name, "p2p/Simple");
+    machine.costs[TT_NCCL].no_ll128 = true;
+    cr_assert_str_eq(like_nccl(&machine, TT_ALLGATHER, 8, NULL).algorithm->name, "ring/Simple");
+}
+
+/* A scatter leaves by all NICs of the root's node, but a gather enters by the root's alone. */
+Test(nccl, pxn_picks_the_nic_by_the_receiver)
+{
+    const tt_topology *machine = make_machine(3, 4);
+    double one_nic = 8 * (64 << 20) / (FAR_RATE * 0.9);
+    tt_sim_result scatter = like_nccl(machine, TT_SCATTER, 12 * (64 << 20), NULL);
+    cr_assert_str_eq(scatter.algorithm->name, "pxn/Simple");
+    cr_assert_float_eq(scatter.seconds / one_nic, 0.25, 0.02);
+    cr_assert_float_eq(like_nccl(machine, TT_GATHER, 12 * (64 << 20), NULL).seconds / one_nic, 1,
+                       0.02);
 }
 
 Test(nccl, only_nccl_reduces_in_switches)
@@ -95,8 +132,9 @@ Test(nccl, only_nccl_reduces_in_switches)
     with_reducing_switches(machine);
     tt_sim_result result = like_nccl(machine, TT_ALLREDUCE, 1 << 30, NULL);
     cr_assert_str_eq(result.algorithm->name, "nvls");
-    /* Each link carries the data once and one share of it, at 85% of 80% of its rate. */
-    cr_assert_float_eq(result.seconds, (1 << 30) * 1.125 / (NEAR_RATE * 0.68), 2e-4);
+    /* Each link carries the data once and one share of it, at 85% of 80% of its rate. A tile of
+     * 16 MiB fills the pipeline. */
+    cr_assert_float_eq(result.seconds, (1024 + 16) * TT_MIB * 1.125 / (NEAR_RATE * 0.68), 2e-4);
     cr_assert_lt(result.seconds, ring);
     cr_assert_eq(simulate(machine, own).seconds, tutti);
 }

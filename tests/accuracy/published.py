@@ -34,9 +34,13 @@ MACHINES = {
     "p5": "aws-p5",
     "mi300x": "mi300x",
     "v100": "dgx1-v100",
+    "polaris": "polaris",
+    "rtx4090": "rtx4090-8gpu",
 }
 # These have another machine's GPUs, and a network of the same kind as each other's.
 EFA = {"aws-p4d": "dgx-a100", "aws-p5": "dgx-h100"}
+# What the shipped machines say of NCCL's protocols, which is not fitted.
+PROTOCOLS = {"aws-p4d": {"no_ll": "true", "no_ll128": "true"}, "polaris": {"no_ll128": "true"}}
 
 Errors = list[tuple[int, float]]  # bytes, and simulated / measured - 1
 
@@ -105,9 +109,10 @@ class Study:
 
     def costs(self, machine: str, known: list[Run]) -> dict[str, str]:
         own = [run for run in known if run.machine == machine]
+        given = PROTOCOLS.get(machine, {})
         if machine not in EFA:
-            return self.calibrate(own, {})
-        gpus = self.costs(EFA[machine], known)
+            return self.calibrate(own, given)
+        gpus = self.costs(EFA[machine], known) | given
         if own:
             return self.calibrate(own, gpus, "--fit=network_hop,network_efficiency")
         sibling = self.costs(next(other for other in EFA if other != machine), known)

@@ -8,10 +8,10 @@ Test(settings, every_promised_topology_serves_eight_nodes)
     static const struct {
         const char *name;
         int ndevices, nnics;
-    } shipped[] = {{"dgx1-v100", 8, 4},   {"dgx-a100", 8, 8},      {"dgx-h100", 8, 8},
-                   {"mi300x", 8, 8},      {"ascend-910b", 8, 8},   {"aws-p4d", 8, 4},
-                   {"aws-p5", 8, 32},     {"gb200-nvl72", 72, 72}, {"pcie-8gpu", 8, 2},
-                   {"cpu-ethernet", 1, 1}};
+    } shipped[] = {{"dgx1-v100", 8, 4},    {"dgx-a100", 8, 8},      {"dgx-h100", 8, 8},
+                   {"mi300x", 8, 8},       {"ascend-910b", 8, 8},   {"aws-p4d", 8, 4},
+                   {"aws-p5", 8, 32},      {"gb200-nvl72", 72, 72}, {"pcie-8gpu", 8, 2},
+                   {"cpu-ethernet", 1, 1}, {"polaris", 4, 2},       {"rtx4090-8gpu", 8, 1}};
     for (size_t i = 0; i < TT_LENGTH(shipped); i++) {
         load(shipped[i].name, 8);
         expect_totals(8, 8 * shipped[i].ndevices, 8 * shipped[i].nnics);

@@ -181,6 +181,10 @@ static void describe(const tt_costs *costs, tt_library library, char *text, size
     }
     if (costs->ranks_per_thread > 1)
         tt_append(text, capacity, ", ranks_per_thread: %u", costs->ranks_per_thread);
+    if (costs->no_ll)
+        tt_append(text, capacity, ", no_ll: true");
+    if (costs->no_ll128)
+        tt_append(text, capacity, ", no_ll128: true");
     tt_append(text, capacity, "}");
 }
 

@@ -155,17 +155,22 @@ static tutti_status read_costs(tt_document *d, tt_field block, tt_library librar
 {
     if (!block.value)
         return TUTTI_OK;
-    tt_field fields[TT_COSTS + 1] = {[TT_COSTS] = {"ranks_per_thread", false, NULL}};
+    enum { THREADED = TT_COSTS, LL, LL128, ALL };
+    tt_field fields[ALL] = {[THREADED] = {"ranks_per_thread", false, NULL},
+                            [LL] = {"no_ll", false, NULL},
+                            [LL128] = {"no_ll128", false, NULL}};
     int count = tt_cost_count(library);
     for (int cost = 0; cost < count; cost++)
         fields[cost].key = tt_cost_infos[cost].key;
-    TT_TRY(tt_read_fields(d, block, fields, (size_t)count + (library == TT_NCCL)));
+    TT_TRY(tt_read_fields(d, block, fields, library == TT_NCCL ? ALL : (size_t)count));
     for (int cost = 0; cost < count; cost++) {
         const tt_quantity *kind = tt_cost_infos[cost].efficiency ? &tt_percentages : &tt_times;
         TT_TRY(tt_read_figure(d, fields[cost], kind, &costs->values[cost]));
         costs->given[cost] = fields[cost].value != NULL;
     }
-    return tt_read_count(d, fields[TT_COSTS], TT_MAX_MEMBERS, &costs->ranks_per_thread);
+    TT_TRY(tt_read_flag(d, fields[LL], &costs->no_ll));
+    TT_TRY(tt_read_flag(d, fields[LL128], &costs->no_ll128));
+    return tt_read_count(d, fields[THREADED], TT_MAX_MEMBERS, &costs->ranks_per_thread);
 }
 
 static tutti_status read_cluster(reader *r)
