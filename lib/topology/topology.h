@@ -28,9 +28,17 @@ typedef struct tt_vertex {
 /* One direction of a link. Edge e ^ 1 is the other. */
 typedef struct tt_edge {
     uint32_t from, to;
-    uint32_t next; /* the next edge that leaves `from` */
+    uint32_t next; /* the next edge that leaves `from`, which has a lower number */
     double rate, latency;
 } tt_edge;
+
+/* How a fabric uses equal ways. */
+typedef enum tt_fabric_routing {
+    TT_STATIC,   /* flows take them in turn */
+    TT_ECMP,     /* each flow takes one by a hash, so some collide */
+    TT_ADAPTIVE, /* each flow spreads over all; tt_topology_join_parallel makes them one */
+    TT_ROUTINGS
+} tt_fabric_routing;
 
 /* Zero it to start. */
 typedef struct tt_topology {
@@ -38,6 +46,8 @@ typedef struct tt_topology {
     TT_VECTOR(tt_edge) edges;
     TT_VECTOR(uint32_t) ranks; /* each rank's device */
     int nnodes;
+    tt_fabric_routing routing;
+    uint32_t seed; /* of the hash in TT_ECMP */
     tt_costs costs[TT_LIBRARIES];
 } tt_topology;
 
@@ -46,12 +56,17 @@ tutti_status tt_topology_add(tt_topology *topology, tt_vertex vertex, tt_error *
 tutti_status tt_topology_link(tt_topology *topology, uint32_t a, uint32_t b, double rate,
                               double latency, tt_error *error);
 
+/* Gives `to` all links of `from`. Follow it with tt_topology_drop_dead, which orders the lists. */
+void tt_topology_move_links(tt_topology *topology, uint32_t from, uint32_t to);
+
 /* Keeps the edges that have any rate and any health, in their order. `health` may be NULL. */
 void tt_topology_drop_dead(tt_topology *topology, double *health);
 
 /* Of all that the library's choices depend on: not names, `reduces` or the costs. */
 uint64_t tt_topology_hash(const tt_topology *topology);
 
+/* The caller frees the copy, also after a failure. */
+tutti_status tt_topology_copy(tt_topology *copy, const tt_topology *topology, tt_error *error);
 void tt_topology_free(tt_topology *topology);
 
 /* How many vertices of a kind there are. */
