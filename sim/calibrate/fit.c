@@ -6,6 +6,7 @@
 #include "sim/sim.h"
 
 #include <math.h>
+#include <string.h>
 
 enum { ROUNDS = 2, MOST_SWEEPS = 200 };
 
@@ -15,7 +16,7 @@ enum { ROUNDS = 2, MOST_SWEEPS = 200 };
 
 typedef struct fit {
     tt_trial *trials, *end;
-    const bool *loose;
+    bool loose[TT_COSTS];
     tt_library library;
     tt_costs start, latest;
     tt_error *error;
@@ -194,6 +195,25 @@ static tutti_status prepare(const fit *f, tt_trial *trial)
                                  : TUTTI_OK;
 }
 
+/* At large sizes a latency would only stand in for NCCL's choice of a slower algorithm. */
+static bool shows_latency(const fit *f, int least_nodes)
+{
+    TT_EACH_POINT (f, trial, point)
+        if (trial->topology.nnodes >= least_nodes && point->measured.bytes < TT_LARGE_BYTES)
+            return true;
+    return false;
+}
+
+static void loosen(fit *f, const bool *asked)
+{
+    memcpy(f->loose, asked, sizeof f->loose);
+    if (f->library != TT_NCCL)
+        return;
+    f->loose[TT_CALL] &= shows_latency(f, 1);
+    f->loose[TT_HOP] &= shows_latency(f, 1);
+    f->loose[TT_NETWORK_HOP] &= shows_latency(f, 2);
+}
+
 static tutti_status simulate_all(const fit *f)
 {
     TT_EACH_POINT (f, trial, point)
@@ -212,9 +232,10 @@ static bool are_equal(const tt_costs *a, const tt_costs *b)
 tutti_status tt_fit(tt_trial *trials, size_t ntrials, const bool loose[TT_COSTS], tt_costs *costs,
                     tt_error *error)
 {
-    fit f = {trials, trials + ntrials, loose, trials->run->library, *costs, *costs, error};
+    fit f = {trials, trials + ntrials, {0}, trials->run->library, *costs, *costs, error};
     for (tt_trial *trial = trials; trial < f.end; trial++)
         TT_TRY(prepare(&f, trial));
+    loosen(&f, loose);
     TT_TRY(simulate_all(&f));
     double least = loss(&f, NULL);
     TT_EACH_POINT (&f, trial, point)

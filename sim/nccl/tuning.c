@@ -7,14 +7,16 @@
 
 /* The ratios are those of NCCL's own tables (src/graph/tuning.cc at v2.27.7-1). LL sends a flag
  * with every word, and crosses the network through host memory. LL128 sends one in 128 bytes.
- * Simple sends none, but waits for a memory fence at each hop, and flushes what a NIC delivers. */
+ * Simple sends none, but waits for a memory fence at each hop, and flushes what a NIC delivers,
+ * which takes as long again as the crossing. */
 static const struct {
-    double hop, fences, network_hops, flushes, links, network;
+    double hop, crossing; /* seconds that it adds */
+    double fences, flushes, links, network;
     size_t least_chunk, most_chunk; /* as calcCollChunking in src/enqueue.cc picks them */
 } protocols[TT_PROTOCOLS] = {
-    [TT_LL] = {0, 0, 1, 0, 0.35, 0.125, 32 * TT_KIB, 32 * TT_KIB},
-    [TT_LL128] = {1.3e-6, 0, 1.7, 0, 0.92, 0.92, 32 * TT_KIB, 512 * TT_KIB},
-    [TT_SIMPLE] = {0, 1, 2.8, 1, 1, 1, 512 * TT_KIB, 512 * TT_KIB},
+    [TT_LL] = {0, 0, 0, 0, 0.35, 0.125, 32 * TT_KIB, 32 * TT_KIB},
+    [TT_LL128] = {1.3e-6, 2.9e-6, 0, 0, 0.92, 0.92, 32 * TT_KIB, 512 * TT_KIB},
+    [TT_SIMPLE] = {0, 0, 1, 1, 1, 1, 512 * TT_KIB, 512 * TT_KIB},
 };
 
 enum {
@@ -55,8 +57,8 @@ static way with(way w, const tt_algorithm *algorithm, tt_protocol protocol, int 
     tt_surcharge s = {w.cost[TT_CALL],
                       w.cost[TT_HOP] + protocols[protocol].hop +
                           w.cost[TT_FENCE] * protocols[protocol].fences,
-                      w.cost[TT_NETWORK_HOP] * protocols[protocol].network_hops +
-                          f->far.latency * protocols[protocol].flushes,
+                      w.cost[TT_NETWORK_HOP] + protocols[protocol].crossing +
+                          (f->far.latency + w.cost[TT_NETWORK_HOP]) * protocols[protocol].flushes,
                       w.cost[TT_LINK_EFFICIENCY] * protocols[protocol].links * efficiency,
                       w.cost[TT_NETWORK_EFFICIENCY] * protocols[protocol].network};
     /* Rings and sends stream, so one tile with one latency a step describes them. */
@@ -193,14 +195,14 @@ static tt_nccl_plan sendrecv(way w)
 }
 
 /* A group of sends and receives, all under way at once. The host and the kernel take up one peer
- * after another, each for the time of an LL hop, and so do the proxies, for their half of what a
- * crossing costs. */
+ * after another, itself too, each for the time of an LL hop, and so do the proxies, for their half
+ * of what a crossing costs. */
 static tt_nccl_plan group(way w, bool pxn)
 {
     const tt_figures *f = &w.machine->figures;
     int n = w.machine->nranks, size = w.machine->node_size;
     bool all = w.collective == TT_ALLTOALL;
-    w.plan.least_seconds = (n - 1) * (f->near.ring_latency + w.cost[TT_HOP]);
+    w.plan.least_seconds = n * (f->near.ring_latency + w.cost[TT_HOP]);
     w.plan.surcharge.call += w.plan.least_seconds + (n - size) * w.cost[TT_NETWORK_HOP] / 2;
     double block = w.bytes / n, near = (all ? f->near.all : f->near.fan) / w.plan.surcharge.links;
     double far = all ? f->far.all[0] : f->far.one[0];

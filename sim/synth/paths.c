@@ -8,14 +8,14 @@ enum { HELD_MESSAGES = 8, MOST_WIDEST = 16 };
 tutti_status tt_paths_open(tt_paths *p, int nranks, int chunks, tt_error *error)
 {
     *p = (tt_paths){.nranks = nranks, .chunks = chunks};
-    tt_path *path = p->paths = calloc(tt_paths_count(p), sizeof *p->paths);
+    tt_trip *path = p->paths = calloc(tt_paths_count(p), sizeof *p->paths);
     if (!path)
         return tt_fail_memory(error);
     for (int distance = 1; distance < nranks; distance++)
         for (int from = 0; from < nranks; from++)
             for (int chunk = 0; chunk < chunks; chunk++)
                 *path++ =
-                    (tt_path){1, .ranks = {(uint16_t)from, (uint16_t)((from + distance) % nranks)}};
+                    (tt_trip){1, .ranks = {(uint16_t)from, (uint16_t)((from + distance) % nranks)}};
     return TUTTI_OK;
 }
 
@@ -33,7 +33,7 @@ int tt_paths_relayed(const tt_paths *p)
     return count;
 }
 
-static tt_place chunk_of(tt_place buffer, const tt_paths *p, const tt_path *path, int block)
+static tt_place chunk_of(tt_place buffer, const tt_paths *p, const tt_trip *path, int block)
 {
     return tt_slice(buffer, block * p->chunks + (int)((path - p->paths) % p->chunks), 1);
 }

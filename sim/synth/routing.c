@@ -35,7 +35,7 @@ static void charge(routing *r, size_t resource, int change)
     r->prices[resource] = strain(r, resource, load + 1) - strain(r, resource, load);
 }
 
-static void charge_path(routing *r, const tt_path *path, int change)
+static void charge_path(routing *r, const tt_trip *path, int change)
 {
     for (int hop = 0; hop < path->hops; hop++) {
         TT_EACH_WAY_EDGE (edge, r->ways, &r->ways->ways.items[path->ways[hop]])
@@ -65,7 +65,7 @@ static void rescale(routing *r)
 }
 
 typedef struct offer {
-    tt_path path;
+    tt_trip path;
     double price;
 } offer;
 
@@ -91,7 +91,7 @@ static offer extend(const routing *r, offer o, int to)
     return o;
 }
 
-static void reroute(routing *r, tt_path *path)
+static void reroute(routing *r, tt_trip *path)
 {
     int from = path->ranks[0], to = path->ranks[path->hops];
     charge_path(r, path, -1);
