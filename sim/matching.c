@@ -4,39 +4,46 @@
 
 #include <search.h>
 
-static int compare_queues(const void *left, const void *right)
+/* Returns `nseats` if it has none. */
+static int seat_of(const tt_queue *queue, int rank)
 {
-    const tt_queue *a = left, *b = right;
-    return a->group != b->group     ? (int)a->group - (int)b->group
-           : a->sender != b->sender ? a->sender - b->sender
-                                    : a->receiver - b->receiver;
+    int seat = 0;
+    while (seat < queue->nseats && queue->seats[seat].rank != rank)
+        seat++;
+    return seat;
 }
 
-static tutti_status find_queue(tt_matcher *m, const tt_queue *key, tt_queue **queue,
-                               tt_error *error)
+static void lay_out_seats(const tt_matcher *m, tt_queue *queue, int size)
 {
-    tt_queue **known = tfind(key, &m->tree, compare_queues);
+    bool pair = tt_party_is_pair(queue->party);
+    for (int place = 0; place < size; place++) {
+        int rank = tt_first_alike(m->classes, tt_party_member(m->workload, queue->party, place));
+        int peer = pair ? tt_party_member(m->workload, queue->party, !place) : -1;
+        if (pair || !m->classes->first || seat_of(queue, rank) == queue->nseats)
+            queue->seats[queue->nseats++] = (struct tt_seat){rank, peer, 0};
+    }
+}
+
+static tutti_status find_queue(tt_matcher *m, tt_party party, tt_queue **queue, tt_error *error)
+{
+    uint32_t alike = tt_first_party_alike(m->classes, &party);
+    tt_queue **known = tfind(&party, &m->tree, tt_party_compare);
     if (known) {
         *queue = *known;
         return TUTTI_OK;
     }
-    const tt_group *group = &m->workload->groups.items[key->group];
-    int size = tt_queue_is_pair(key) ? 2 : group->size;
+    int size = tt_party_size(m->workload, party);
     tt_queue *made = calloc(1, sizeof *made + (size_t)size * sizeof *made->seats);
     if (!made || !TT_PUSH(m->queues, made)) {
         free(made);
         return tt_fail_memory(error);
     }
-    *made = *key;
-    made->size = size;
+    made->party = party;
+    made->alike = alike;
     made->number = (uint32_t)m->queues.count;
-    for (int place = 0; place < size; place++)
-        made->seats[place].rank = !tt_queue_is_pair(key)
-                                      ? tt_group_member(group, key->sender, 0, place)
-                                  : place ? key->receiver
-                                          : key->sender;
+    lay_out_seats(m, made, size);
     *queue = made;
-    return tsearch(made, &m->tree, compare_queues) ? TUTTI_OK : tt_fail_memory(error);
+    return tsearch(made, &m->tree, tt_party_compare) ? TUTTI_OK : tt_fail_memory(error);
 }
 
 static const char *verb(const tt_action *action)
@@ -63,25 +70,17 @@ static tutti_status check_agreement(const tt_matcher *m, const tt_match *match, 
 tutti_status tt_matcher_post(tt_matcher *m, int rank, const tt_action *action, tt_queue **queue,
                              tt_error *error)
 {
-    const tt_group *group = &m->workload->groups.items[action->group];
-    int place = tt_group_place(group, rank), seat = place;
+    tt_party party;
+    int seat = tt_party_of(m->workload, rank, action, &party);
     *queue = NULL;
-    if (place < 0)
+    if (seat < 0)
         return TUTTI_OK;
-    tt_queue key = {action->group, tt_group_member(group, rank, place, 0), .receiver = -1};
-    if (action->kind != TT_DO_CALL) {
-        int other = action->peer == TT_NEXT       ? place + 1
-                    : action->peer == TT_PREVIOUS ? place - 1
-                                                  : action->peer;
-        if (other < 0 || other == group->size || other == place)
-            return TUTTI_OK;
-        int peer = tt_group_member(group, rank, place, other);
-        seat = action->kind == TT_DO_RECV;
-        key.sender = seat ? peer : rank;
-        key.receiver = seat ? rank : peer;
-    }
-    TT_TRY(find_queue(m, &key, queue, error));
+    TT_TRY(find_queue(m, party, queue, error));
     tt_queue *q = *queue;
+    if (tt_party_is_pair(party))
+        q->seats[seat].peer = tt_party_member(m->workload, party, !seat);
+    else if (m->classes->first)
+        seat = seat_of(q, rank);
     size_t turn = q->latest = q->seats[seat].made++;
     if (turn < q->over) {
         *queue = NULL; /* its message has already come */
@@ -108,13 +107,13 @@ bool tt_queue_ready(const tt_queue *queue)
 {
     const tt_match *head = tt_queue_head(queue);
     return head && !head->running &&
-           (head->arrived == queue->size ||
+           (head->arrived == queue->nseats ||
             (head->action->kind == TT_DO_SEND && head->bytes <= TT_SIM_MESSAGE_BYTES));
 }
 
 static int first_seat(const tt_queue *queue, int rank, bool present)
 {
-    for (const struct tt_seat *seat = queue->seats; seat < queue->seats + queue->size; seat++)
+    for (const struct tt_seat *seat = queue->seats; seat < queue->seats + queue->nseats; seat++)
         if ((seat->made > queue->over) == present && (rank < 0 || seat->rank == rank))
             return seat->rank;
     return -1;
@@ -128,13 +127,13 @@ tutti_status tt_matcher_explain(const tt_matcher *m, int stuck, const tt_action 
     for (size_t i = 0; i < m->queues.count; i++) {
         const tt_queue *queue = m->queues.items[i];
         if (first_seat(queue, stuck, true) < 0 || (awaited && queue != awaited) ||
-            (at->group != TT_GROUP_ALL && at->group != queue->group))
+            (at->group != TT_GROUP_ALL && at->group != queue->party.group))
             continue;
         const tt_action *call = tt_queue_head(queue)->action;
         tt_append(error->text, sizeof error->text,
                   ": rank %d never joins the %s in group %s from line %u",
                   first_seat(queue, -1, false), verb(call),
-                  m->workload->groups.items[queue->group].name, call->line);
+                  m->workload->groups.items[queue->party.group].name, call->line);
         break;
     }
     return error->status = TUTTI_ERR_TIMEOUT;

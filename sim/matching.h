@@ -2,8 +2,8 @@
  * team, and for sends in order within a pair. */
 #pragma once
 
-#include "sim/sim.h"
-#include "sim/workload/workload.h"
+#include "sim/critical_path.h"
+#include "sim/rank_classes.h"
 
 typedef struct tt_match {
     const tt_action *action; /* of the rank that came first */
@@ -16,22 +16,24 @@ typedef struct tt_match {
 
 /* Calls that run one after another. */
 typedef struct tt_queue {
-    uint32_t group;
-    int sender, receiver; /* of a pair; for a team its first rank and -1 */
+    tt_party party;
+    uint32_t alike; /* how many parties it stands for */
     uint32_t number;
-    int size;
+    int nseats;          /* a pair has two, and a team one for each class of its ranks */
     size_t over, latest; /* how many are over, and the number of the last that a rank joined */
     TT_VECTOR(tt_match) matches; /* from the `retired`-th on */
     size_t retired;
+    tt_critical_path path; /* to the start of the running call, or else to the end of the last */
     struct tt_seat {
-        int rank;
+        int rank, peer; /* in a team the peer is -1 */
         size_t made;
     } seats[];
 } tt_queue;
 
-/* Start with {workload}. */
+/* Start with {workload, classes}. Only the first rank of each class posts its steps. */
 typedef struct tt_matcher {
     const tt_workload *workload;
+    const tt_rank_classes *classes;
     void *tree;
     TT_VECTOR(void *) queues;
 } tt_matcher;
@@ -49,11 +51,6 @@ static inline tt_match *tt_queue_head(const tt_queue *queue)
 }
 
 void tt_queue_pop(tt_queue *queue);
-
-static inline bool tt_queue_is_pair(const tt_queue *queue)
-{
-    return queue->receiver >= 0;
-}
 
 /* Whether the head can begin. A send of one message needs no receive yet. */
 bool tt_queue_ready(const tt_queue *queue);

@@ -1,8 +1,10 @@
 #include "sim/replay.h"
 
+#include "sim/class_prices.h"
 #include "sim/fusing.h"
 #include "sim/matching.h"
-#include "sim/sharing.h"
+#include "sim/recorder.h"
+#include "sim/running.h"
 #include "toolkit/text/text.h"
 
 #include <math.h>
@@ -11,9 +13,10 @@
 enum { MAX_RANK_STEPS = 1 << 27 };
 
 typedef struct runner {
-    size_t next;         /* in its program */
-    double free_at;      /* when its compute ends */
-    double computed;     /* so far */
+    int rank;
+    size_t next;            /* in its program */
+    bool computing, asleep; /* the second: until a call ends */
+    double computed;        /* so far */
     uint32_t *open;      /* for each group, its calls that are not over; for `all`, of any group */
     const tt_action *at; /* the step that it waits at, or NULL */
     const tt_queue *queue; /* unless that is a wait, where its call is */
@@ -21,11 +24,13 @@ typedef struct runner {
     tt_fusing fusing;
     const tt_queue *panels; /* where the fused step's calls are, from `first_panel` on */
     size_t first_panel;
+    tt_critical_path path; /* to its latest step */
 } runner;
 
 typedef struct replay {
     tt_solos *solos;
     const tt_workload *workload;
+    tt_class_prices *prices;
     tt_timeline *timeline;
     tt_outcome *outcome;
     tt_error *error;
@@ -33,12 +38,13 @@ typedef struct replay {
 
     double now;
     tt_matcher matcher;
-    runner *runners;
-    uint32_t *open, *devices;
-    TT_VECTOR(tt_sharer) running; /* a rival has no owner, and never ends */
-    bool changed;                 /* since the links were shared out */
-    tt_edge_share *edges;
-    tt_panel_costs *costs; /* for each group; zeros until its first fused step */
+    runner *runners; /* for each rank, but only the first of each class runs */
+    uint32_t *open;
+    int *ready, nready;             /* ranks that can take a step */
+    tt_running calls;               /* owned by queues. A rival has no owner, and never ends */
+    tt_running computes;            /* owned by runners */
+    const tt_critical_path *latest; /* to what ended last */
+    tt_panel_costs *costs;          /* for each group; zeros until its first fused step */
 } replay;
 
 /* Puts the call's place in its file before an error of the simulator. */
@@ -51,23 +57,22 @@ static tutti_status locate(const replay *r, int rank, const tt_action *action)
     return r->error->status = status;
 }
 
-static tutti_status try_to_begin(replay *r, tt_queue *queue)
+/* `cause` is the path of the rank that has just joined, or NULL if a call has just ended. */
+static tutti_status try_to_begin(replay *r, tt_queue *queue, const tt_critical_path *cause)
 {
     if (!tt_queue_ready(queue))
         return TUTTI_OK;
     tt_match *match = tt_queue_head(queue);
-    bool pair = tt_queue_is_pair(queue);
-    for (int i = 0, root = pair ? 0 : match->action->peer; i < queue->size; i++)
-        r->devices[i] = r->solos->scenario->job.items[queue->seats[(root + i) % queue->size].rank];
-    tt_priced_call call = {pair ? TT_RECV : match->action->collective, match->bytes, r->devices,
-                           (size_t)queue->size};
-    const tt_solo *solo;
-    if (tt_solos_find(r->solos, call, &solo, r->error) != TUTTI_OK)
+    tt_sharer call = {.owner = queue};
+    if (tt_price_for_class(r->prices, queue->party, match->action, match->bytes, &call.solo,
+                           r->error) != TUTTI_OK)
         return locate(r, match->first_rank, match->action);
-    match->running = r->changed = true;
+    if (cause)
+        tt_path_copy(&queue->path, cause);
+    match->running = true;
     match->began = r->now;
-    tt_sharer sharer = {solo, 1, r->ideal ? solo->alone.bound : solo->alone.seconds, queue};
-    return TT_PUSH(r->running, sharer) ? TUTTI_OK : tt_fail_memory(r->error);
+    call.left = r->ideal ? call.solo->alone.bound : call.solo->alone.seconds;
+    return tt_running_add(&r->calls, call, r->now, r->error);
 }
 
 static void count_open(runner *self, uint32_t group, int change)
@@ -77,42 +82,97 @@ static void count_open(runner *self, uint32_t group, int change)
         self->open[group] += (uint32_t)change;
 }
 
-static tutti_status end_call(replay *r, tt_queue *queue, const tt_solo *solo)
+static bool is_waiting(const runner *self)
 {
-    const tt_match *match = tt_queue_head(queue);
-    bool pair = tt_queue_is_pair(queue);
-    tt_collective collective = match->action->collective;
-    for (int i = 0; i < queue->size; i++) {
-        int rank = queue->seats[i].rank;
-        if (queue->seats[i].made > queue->over)
-            count_open(&r->runners[rank], queue->group, -1);
-        const char *name = !pair ? tt_call_label(collective) : i ? "recv" : "send";
-        tt_activity activity = {match->began,
-                                r->now,
-                                match->bytes,
-                                name,
-                                "",
-                                rank,
-                                pair ? queue->seats[!i].rank : -1,
-                                queue->number,
-                                TT_COMMUNICATING};
-        memcpy(activity.group, r->workload->groups.items[queue->group].name, sizeof activity.group);
-        tt_timeline_add(r->timeline, activity);
-    }
-    r->outcome->bus_bytes += (double)match->bytes * tt_bus_share(collective, queue->size);
-    r->outcome->call_seconds += r->now - match->began;
-    r->outcome->algorithm = solo->alone.algorithm;
-    tt_queue_pop(queue);
-    return try_to_begin(r, queue);
+    return self->queue ? self->queue->over <= self->turn
+                       : self->at && self->open[self->at->group] > 0;
 }
 
-static void occupy(replay *r, int rank, double seconds, const char *name)
+static void add_loads(const replay *r, const tt_solo *solo, double seconds)
 {
+    for (size_t i = 0; i < solo->demands.count; i++)
+        r->outcome->loads[solo->demands.items[i].edge] += solo->demands.items[i].load * seconds;
+}
+
+static const char *name_of_call(const tt_queue *queue, int seat)
+{
+    const tt_action *action = tt_queue_head(queue)->action;
+    if (tt_party_is_pair(queue->party))
+        return seat ? "recv" : "send";
+    return action->name ? action->name : tt_call_label(action->collective);
+}
+
+static void record_call(const replay *r, const tt_queue *queue, int seat)
+{
+    const tt_match *match = tt_queue_head(queue);
+    tt_activity activity = {match->began,
+                            r->now,
+                            match->bytes,
+                            name_of_call(queue, seat),
+                            .rank = queue->seats[seat].rank,
+                            .peer = queue->seats[seat].peer,
+                            .lane = 2 * queue->number + (queue->seats[seat].peer >= 0 && seat),
+                            .kind = TT_COMMUNICATING};
+    memcpy(activity.group, r->workload->groups.items[queue->party.group].name,
+           sizeof activity.group);
+    tt_recorder_add(r->timeline, activity);
+}
+
+static void account_for_call(replay *r, tt_queue *queue, const tt_sharer *call)
+{
+    const tt_match *match = tt_queue_head(queue);
+    const tt_sim_result *alone = &call->solo->alone;
+    double seconds = r->now - match->began;
+    double share =
+        tt_bus_share(match->action->collective, tt_party_size(r->workload, queue->party));
+    add_loads(r, call->solo, alone->seconds);
+    r->outcome->bus_bytes += queue->alike * (double)match->bytes * share;
+    r->outcome->call_seconds += queue->alike * seconds;
+    r->outcome->algorithm = alone->algorithm;
+    r->outcome->estimated |= alone->estimated;
+    /* While others slowed it, a link was full. */
+    double busy = fmax(seconds - alone->seconds * (1 - call->solo->peak), 0);
+    bool slowed = call->limit != TT_NO_EDGE && r->solos->scenario->health[call->limit] < 1;
+    tt_path_extend(&queue->path, (tt_path_part){name_of_call(queue, 0), (int)queue->party.group,
+                                                call->limit, slowed, seconds, .busy = busy});
+    r->latest = &queue->path;
+}
+
+static tutti_status end_call(replay *r, const tt_sharer *call)
+{
+    tt_queue *queue = call->owner;
+    account_for_call(r, queue, call);
+    for (int seat = 0; seat < queue->nseats; seat++) {
+        int rank = queue->seats[seat].rank;
+        if (queue->seats[seat].made > queue->over)
+            count_open(&r->runners[rank], queue->party.group, -1);
+        if (tt_recorder_shows(r->timeline, rank))
+            record_call(r, queue, seat);
+    }
+    tt_queue_pop(queue);
+    for (int seat = 0; seat < queue->nseats; seat++) {
+        runner *self = &r->runners[queue->seats[seat].rank];
+        if (self->asleep && !is_waiting(self)) {
+            self->asleep = false;
+            tt_path_copy(&self->path, &queue->path);
+            r->ready[r->nready++] = self->rank;
+        }
+    }
+    return try_to_begin(r, queue, NULL);
+}
+
+static tutti_status occupy(replay *r, int rank, double seconds, const char *name)
+{
+    runner *self = &r->runners[rank];
     seconds /= r->solos->scenario->pace[rank];
-    r->runners[rank].free_at = r->now + seconds;
-    r->runners[rank].computed += seconds;
-    tt_timeline_add(r->timeline, (tt_activity){r->now, r->now + seconds, .name = name, .rank = rank,
-                                               .peer = -1, .kind = TT_COMPUTING});
+    self->computing = true;
+    self->computed += seconds;
+    tt_path_extend(&self->path, (tt_path_part){name, -1, TT_NO_EDGE, .seconds = seconds});
+    if (tt_recorder_shows(r->timeline, rank))
+        tt_recorder_add(r->timeline, (tt_activity){r->now, r->now + seconds, .name = name,
+                                                   .rank = rank, .peer = -1, .kind = TT_COMPUTING});
+    return tt_running_add(&r->computes, (tt_sharer){.left = seconds, .owner = self}, r->now,
+                          r->error);
 }
 
 static tutti_status compute(replay *r, int rank, const tt_action *action)
@@ -130,8 +190,11 @@ static tutti_status compute(replay *r, int rank, const tt_action *action)
                      device->name);
         return locate(r, rank, action);
     }
-    occupy(r, rank, action->flop > 0 ? action->flop / flops : action->seconds, "compute");
-    return TUTTI_OK;
+    double seconds = action->flop > 0 ? action->flop / flops : action->seconds;
+    /* A straggler's pace is in these figures already. */
+    if (action->bytes > 0)
+        seconds = (device->launch + (double)action->bytes / device->rate) * scenario->pace[rank];
+    return occupy(r, rank, seconds, action->name ? action->name : "compute");
 }
 
 static tutti_status begin_fused(replay *r, int rank, const tt_action *action)
@@ -169,14 +232,14 @@ static tutti_status perform(replay *r, int rank, const tt_action *action)
         self->first_panel = queue->latest;
     }
     count_open(self, action->group, 1);
-    return try_to_begin(r, queue);
+    return try_to_begin(r, queue, &self->path);
 }
 
 static tutti_status perform_part(replay *r, int rank, tt_fused_part part)
 {
     runner *self = &r->runners[rank];
     if (part.seconds > 0)
-        occupy(r, rank, part.seconds, "matmul");
+        TT_TRY(occupy(r, rank, part.seconds, "matmul"));
     if (part.awaited > 0) {
         self->at = self->fusing.step;
         self->queue = self->panels;
@@ -185,18 +248,12 @@ static tutti_status perform_part(replay *r, int rank, tt_fused_part part)
     return part.call ? perform(r, rank, part.call) : TUTTI_OK;
 }
 
-static bool is_waiting(const runner *self)
-{
-    return self->queue ? self->queue->over <= self->turn
-                       : self->at && self->open[self->at->group] > 0;
-}
-
 /* Takes steps until one takes time. */
 static tutti_status run_rank(replay *r, int rank)
 {
     runner *self = &r->runners[rank];
     const tt_program *program = tt_workload_program(r->workload, rank);
-    while (self->free_at <= r->now && !is_waiting(self)) {
+    while (!self->computing && !(self->asleep = is_waiting(self))) {
         self->at = NULL;
         self->queue = NULL;
         tt_fused_part part;
@@ -210,48 +267,18 @@ static tutti_status run_rank(replay *r, int rank)
     return TUTTI_OK;
 }
 
-static double next_event(replay *r)
-{
-    if (r->changed && !r->ideal)
-        tt_share_links(r->running.items, r->running.count, r->edges);
-    r->changed = false;
-    double next = INFINITY;
-    for (int rank = 0; rank < r->workload->nranks; rank++)
-        if (r->runners[rank].free_at > r->now)
-            next = fmin(next, r->runners[rank].free_at);
-    for (size_t i = 0; i < r->running.count; i++)
-        next = fmin(next, r->now + r->running.items[i].left / r->running.items[i].speed);
-    return next;
-}
-
-static void add_loads(const replay *r, const tt_solo *solo, double seconds)
-{
-    for (size_t i = 0; i < solo->demands.count; i++)
-        r->outcome->loads[solo->demands.items[i].edge] += solo->demands.items[i].load * seconds;
-}
-
 static tutti_status advance(replay *r, double until)
 {
-    double then = r->now;
-    size_t count = r->running.count, kept = 0;
+    tt_sharer ended;
     r->now = until;
-    for (size_t i = 0; i < count; i++) {
-        tt_sharer sharer = r->running.items[i];
-        bool ends = then + sharer.left / sharer.speed <= until * (1 + 1e-12);
-        if (!sharer.owner || ends)
-            add_loads(r, sharer.solo,
-                      ends ? sharer.solo->alone.seconds : (until - then) * sharer.speed);
-        sharer.left -= (until - then) * sharer.speed;
-        r->changed |= ends;
-        if (ends)
-            TT_TRY(end_call(r, sharer.owner, sharer.solo));
-        else
-            r->running.items[kept++] = sharer;
+    while (tt_running_take(&r->computes, until, &ended)) {
+        runner *self = ended.owner;
+        self->computing = false;
+        r->ready[r->nready++] = self->rank;
+        r->latest = &self->path;
     }
-    /* Those that have just begun. */
-    for (size_t i = count; i < r->running.count; i++)
-        r->running.items[kept++] = r->running.items[i];
-    r->running.count = kept;
+    while (tt_running_take(&r->calls, until, &ended))
+        TT_TRY(end_call(r, &ended));
     return TUTTI_OK;
 }
 
@@ -260,6 +287,8 @@ static tutti_status check_the_end(const replay *r)
     for (size_t p = 0; p < r->workload->programs.count; p++)
         r->outcome->truncated |= r->workload->programs.items[p].truncated;
     for (int rank = 0; rank < r->workload->nranks; rank++) {
+        if (tt_first_alike(r->prices->classes, rank) != rank)
+            continue;
         const runner *self = &r->runners[rank];
         r->outcome->compute = fmax(r->outcome->compute, self->computed);
         if (self->open[TT_GROUP_ALL] == 0 || r->outcome->truncated)
@@ -272,74 +301,132 @@ static tutti_status check_the_end(const replay *r)
     return TUTTI_OK;
 }
 
-static tutti_status start_rivals(replay *r)
+static tutti_status start(replay *r)
 {
     const tt_scenario *scenario = r->solos->scenario;
-    for (size_t i = 0; i < scenario->rivals.count && !r->ideal; i++) {
-        const tt_rival *rival = &scenario->rivals.items[i];
-        tt_priced_call call = {rival->collective, rival->bytes, rival->devices.items,
-                               rival->devices.count};
-        tt_sharer sharer = {.speed = 1, .left = INFINITY};
-        TT_TRY(tt_solos_find(r->solos, call, &sharer.solo, r->error));
-        if (!TT_PUSH(r->running, sharer))
-            return tt_fail_memory(r->error);
+    for (int i = 0; i < r->nready; i++) {
+        runner *self = &r->runners[r->ready[i]];
+        self->rank = r->ready[i];
+        self->open = r->open + (size_t)i * r->workload->groups.count;
+    }
+    if (r->ideal)
+        return TUTTI_OK;
+    TT_TRY(tt_running_share(&r->calls, scenario->topology.edges.count, r->error));
+    for (size_t i = 0; i < scenario->rivals.count; i++) {
+        tt_sharer rival = {.left = INFINITY};
+        TT_TRY(tt_price_for_rival(r->prices, i, &rival.solo, r->error));
+        TT_TRY(tt_running_add(&r->calls, rival, 0, r->error));
+        r->outcome->estimated |= rival.solo->alone.estimated;
     }
     return TUTTI_OK;
 }
 
+static void sum_up(const replay *r)
+{
+    tt_outcome *outcome = r->outcome;
+    outcome->seconds = r->now;
+    if (r->latest)
+        tt_path_copy(&outcome->path, r->latest);
+    tt_path_sort(&outcome->path);
+    for (size_t i = 0; i < r->calls.heap.count; i++) {
+        const tt_sharer *rival = &r->calls.heap.items[i];
+        add_loads(r, rival->solo, rival->worked + (r->now - rival->since) * rival->speed);
+    }
+    /* Backwards, so that the first edge of a class is the last to change. */
+    for (size_t e = r->solos->scenario->topology.edges.count; e-- > 0 && r->now > 0;)
+        outcome->loads[e] =
+            outcome->loads[tt_first_edge_alike(r->prices->classes, (uint32_t)e)] / r->now;
+}
+
 static tutti_status run_all(replay *r)
 {
-    for (int rank = 0; rank < r->workload->nranks; rank++)
-        r->runners[rank].open = r->open + (size_t)rank * r->workload->groups.count;
-    TT_TRY(start_rivals(r));
+    TT_TRY(start(r));
     for (;;) {
-        for (int rank = 0; rank < r->workload->nranks; rank++)
-            TT_TRY(run_rank(r, rank));
-        double next = next_event(r);
+        for (int i = 0; i < r->nready; i++)
+            TT_TRY(run_rank(r, r->ready[i]));
+        r->nready = 0;
+        double next =
+            fmin(tt_running_next(&r->calls, r->now), tt_running_next(&r->computes, r->now));
         if (isinf(next))
             break;
         TT_TRY(advance(r, next));
     }
-    r->outcome->seconds = r->now;
+    sum_up(r);
     return check_the_end(r);
+}
+
+static tutti_status list_runners(replay *r)
+{
+    const tt_program *first = r->workload->programs.items;
+    for (int rank = 0; rank < r->workload->nranks; rank++)
+        if (tt_first_alike(r->prices->classes, rank) == rank)
+            r->ready[r->nready++] = rank;
+    r->outcome->replayed = r->nready;
+    if (first->actions.count * (size_t)r->nready > MAX_RANK_STEPS)
+        return tt_fail_in(r->error, first->path, 0,
+                          "%zu steps on each of %d ranks that differ are more than %d",
+                          first->actions.count, r->nready, MAX_RANK_STEPS);
+    r->open = calloc((size_t)r->nready * r->workload->groups.count + 1, sizeof *r->open);
+    return r->open ? TUTTI_OK : tt_fail_memory(r->error);
 }
 
 static tutti_status run_once(replay r)
 {
     size_t nranks = (size_t)r.workload->nranks, nedges = r.solos->scenario->topology.edges.count;
     *r.outcome = (tt_outcome){.loads = memset(r.outcome->loads, 0, nedges * sizeof(double))};
-    r.matcher.workload = r.workload;
+    r.matcher = (tt_matcher){r.workload, .classes = r.prices->classes};
     r.runners = calloc(nranks, sizeof *r.runners);
-    r.open = calloc(nranks * r.workload->groups.count, sizeof *r.open);
-    r.devices = calloc(nranks, sizeof *r.devices);
-    r.edges = calloc(nedges + 1, sizeof *r.edges);
+    r.ready = calloc(nranks, sizeof *r.ready);
     r.costs = calloc(r.workload->groups.count, sizeof *r.costs);
-    tutti_status status = r.runners && r.open && r.devices && r.edges && r.costs
-                              ? run_all(&r)
-                              : tt_fail_memory(r.error);
+    tutti_status status =
+        r.runners && r.ready && r.costs ? list_runners(&r) : tt_fail_memory(r.error);
+    if (status == TUTTI_OK)
+        status = run_all(&r);
     tt_matcher_free(&r.matcher);
-    free(r.running.items);
+    tt_running_free(&r.calls);
+    tt_running_free(&r.computes);
     free(r.runners);
+    free(r.ready);
     free(r.open);
-    free(r.devices);
-    free(r.edges);
     free(r.costs);
+    return status;
+}
+
+/* First for the bound, and then for the time. */
+static tutti_status run_twice(replay r, const tt_rank_classes *classes)
+{
+    tt_class_prices prices = {r.solos, r.workload, classes, NULL};
+    r.prices = &prices;
+    replay ideal = r;
+    ideal.ideal = true;
+    ideal.timeline = NULL;
+    tutti_status status = run_once(ideal);
+    double bound = r.outcome->seconds;
+    if (r.timeline && !tt_recorder_fits_all(r.workload))
+        tt_recorder_choose(r.timeline, classes, r.workload->nranks);
+    r.solos->model.timeline =
+        NULL; /* the job's calls have been priced, and rivals stay out of it */
+    if (status == TUTTI_OK)
+        status = run_once(r);
+    r.outcome->bound = bound;
+    tt_class_prices_free(&prices);
     return status;
 }
 
 tutti_status tt_replay(tt_solos *solos, const tt_workload *workload, tt_timeline *timeline,
                        tt_outcome *outcome, tt_error *error)
 {
-    const tt_program *first = workload->programs.items;
-    if (first->actions.count * (size_t)workload->nranks > MAX_RANK_STEPS)
-        return tt_fail_in(error, first->path, 0, "%zu steps on each of %d ranks are more than %d",
-                          first->actions.count, workload->nranks, MAX_RANK_STEPS);
-    TT_TRY(run_once((replay){solos, workload, NULL, outcome, error, .ideal = true}));
-    double bound = outcome->seconds;
-    solos->model.timeline = NULL; /* the job's calls have been priced, and rivals stay out of it */
-    TT_TRY(run_once((replay){solos, workload, timeline, outcome, error, .ideal = false}));
-    outcome->bound = bound;
-    for (size_t e = 0; e < solos->scenario->topology.edges.count && outcome->seconds > 0; e++)
-        outcome->loads[e] /= outcome->seconds;
-    return TUTTI_OK;
+    replay r = {solos, workload, NULL, timeline, outcome, .error = error};
+    tt_rank_classes classes = {0};
+    /* Classes save nothing on one step, and a timeline with room for all ranks shows them all. */
+    if (workload->programs.items->actions.count > 1 &&
+        !(timeline && tt_recorder_fits_all(workload)))
+        tt_rank_classes_find(&classes, solos, workload);
+    tutti_status status = run_twice(r, &classes);
+    /* A class cannot say which of its ranks is missing from a call. */
+    if (status == TUTTI_ERR_TIMEOUT && classes.first &&
+        workload->programs.items->actions.count * (size_t)workload->nranks <= MAX_RANK_STEPS)
+        status = run_twice(r, &(tt_rank_classes){0});
+    tt_rank_classes_free(&classes);
+    return status;
 }

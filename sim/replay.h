@@ -2,8 +2,8 @@
  * that the simulator gives it alone, stretched while others use its links. */
 #pragma once
 
+#include "sim/critical_path.h"
 #include "sim/solo.h"
-#include "sim/workload/workload.h"
 
 typedef struct tt_outcome {
     double seconds;
@@ -13,7 +13,10 @@ typedef struct tt_outcome {
     double bus_bytes, call_seconds;
     const tt_algorithm *algorithm; /* of the last call */
     bool truncated;                /* a recording ended before its program did */
-    double *loads;                 /* for each edge, the share of the time that it is busy */
+    bool estimated;                /* some call was too large to simulate */
+    int replayed;                  /* how many ranks stood for all */
+    tt_critical_path path;
+    double *loads; /* for each edge, the share of the time that it is busy */
 } tt_outcome;
 
 /* The caller provides `loads`. `timeline` may be NULL. A deadlock is TUTTI_ERR_TIMEOUT, and names a

@@ -10,6 +10,9 @@ typedef struct tt_sharer {
     double speed; /* from 0 to 1 */
     double left;  /* seconds at full speed */
     void *owner;
+    double since, ends; /* when `left` was true, and when it will be 0 */
+    double worked;      /* seconds at full speed, until `since` */
+    uint32_t limit;     /* the edge that holds it back most, or TT_NO_EDGE */
 } tt_sharer;
 
 /* Working memory, one for each edge. */

@@ -1,8 +1,10 @@
-/* What a call costs when it has the links to itself. Each different call is simulated once. */
+/* What a call costs when it has the links to itself. Each different call is simulated once,
+ * and serves every team that has the same footprint. */
 #pragma once
 
 #include "select/select.h"
-#include "sim/scenario.h"
+#include "sim/footprint.h"
+#include "sim/workload/workload.h"
 
 typedef struct tt_demand {
     uint32_t edge;
@@ -11,7 +13,8 @@ typedef struct tt_demand {
 
 typedef struct tt_solo {
     tt_sim_result alone;
-    double peak; /* the largest load */
+    double peak;      /* the largest load */
+    uint32_t busiest; /* the first edge that has it, or TT_NO_EDGE */
     TT_VECTOR(tt_demand) demands;
 } tt_solo;
 
@@ -21,8 +24,10 @@ typedef struct tt_solos {
     tt_sim_request model; /* for the fields that a call does not set */
     tt_forced forced;
     void (*tick)(void); /* optional: hears of each simulation */
+    bool unshared;      /* simulate every team and replay every rank, to check the shortcuts */
 
-    void *known;
+    void *known, *shapes;
+    tt_footprints footprints;
 } tt_solos;
 
 typedef struct tt_priced_call {
@@ -30,9 +35,13 @@ typedef struct tt_priced_call {
     size_t bytes;
     const uint32_t *devices; /* the root first */
     size_t ndevices;
+    const tt_pattern *pattern; /* optional */
 } tt_priced_call;
 
 /* It lasts until tt_solos_free. */
 tutti_status tt_solos_find(tt_solos *solos, tt_priced_call call, const tt_solo **solo,
                            tt_error *error);
+/* Goes on with the same machine in another state. Calls that it does not touch keep their
+ * simulations, but what tt_solos_find gave is gone. */
+void tt_solos_move(tt_solos *solos, const tt_scenario *scenario);
 void tt_solos_free(tt_solos *solos);

@@ -5,7 +5,7 @@
 
 #include <sys/mman.h>
 
-enum { TT_MAX_ACTIVITIES = 1 << 18, TT_GROUP_NAME_BYTES = 33 };
+enum { TT_MAX_ACTIVITIES = 1 << 18, TT_GROUP_NAME_BYTES = 33, TT_SHOWN_RANKS = 16 };
 
 typedef enum tt_activity_kind { TT_COMPUTING, TT_COMMUNICATING } tt_activity_kind;
 
@@ -17,12 +17,21 @@ typedef struct tt_activity {
     int rank, peer;                  /* the peer may be -1 */
     uint32_t lane;                   /* a rank's activities in one lane never overlap */
     tt_activity_kind kind;
+    /* In a coarse timeline: how many more it stands for, and the time between them. */
+    uint32_t joined;
+    double idle;
 } tt_activity;
 
 typedef struct tt_timeline {
     double origin;  /* the clock at its start */
     bool full;      /* later activities are missing */
     bool shortened; /* it shows a long call cut down to its first and last tiles */
+    double grain;   /* if not 0, activities of one name within so many seconds may be joined */
+    /* If there are any, it has only these ranks. Each stands for so many that do the same. */
+    struct tt_shown_rank {
+        int rank, alike;
+    } shown[TT_SHOWN_RANKS];
+    int nshown;
     size_t count;
     tt_activity items[TT_MAX_ACTIVITIES];
 } tt_timeline;

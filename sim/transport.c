@@ -43,7 +43,7 @@ static void finish_sending(void *context)
                                   sender->queue[sender->sent % TT_SIM_DEPTH].bytes, "send", "",
                                   sender->other->link.peer, peer,
                                   (uint32_t)(1 + peer * TT_CHANNELS + sender->channel),
-                                  TT_COMMUNICATING});
+                                  .kind = TT_COMMUNICATING});
     tt_flows_after(sender->route.latency, arrive, sender);
     if (++sender->sent < sender->link.posted)
         send_next(sender);

@@ -5,8 +5,6 @@
 #include "comm/comm.h"
 #include "ports/rows.h"
 
-enum { TT_MAX_TOP_K = 256 };
-
 typedef struct tt_expert_shape {
     size_t nexperts, top_k, hidden, max_tokens;
 } tt_expert_shape;

@@ -12,6 +12,8 @@
 /* A dispatch among nodes takes the first two, and any other only the second. */
 typedef enum tt_hop { TT_TO_NODES, TT_TO_RANKS, TT_BACK, TT_HOPS } tt_hop;
 
+enum { TT_MAX_TOP_K = 256 };
+
 /* Sources have seats, in which those that one rank relays are neighbours. A token is numbered
  * seat * max_tokens + its own number, and a choice is token * top_k + its own. */
 typedef enum tt_list_kind {

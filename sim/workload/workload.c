@@ -52,5 +52,6 @@ void tt_workload_free(tt_workload *workload)
     }
     free(workload->groups.items);
     free(workload->programs.items);
+    free(workload->patterns);
     *workload = (tt_workload){0};
 }

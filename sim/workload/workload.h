@@ -5,7 +5,7 @@
 #include "base/element.h"
 #include "base/error.h"
 #include "select/panels.h"
-#include "sim/timeline.h"
+#include "sim/request.h"
 
 #include <string.h>
 
@@ -29,6 +29,12 @@ typedef enum tt_action_kind {
 
 enum { TT_NEXT = -1, TT_PREVIOUS = -2, TT_GROUP_ALL = 0 };
 
+/* What sets a call with per-rank counts apart from an even one. */
+typedef struct tt_pattern {
+    tt_traffic traffic;
+    const tt_algorithm *algorithm; /* the only one that serves it, or NULL */
+} tt_pattern;
+
 /* One step of a file, with its repeats unrolled. */
 typedef struct tt_action {
     tt_action_kind kind;
@@ -39,8 +45,10 @@ typedef struct tt_action {
     bool overlap;
     bool unfused; /* a fused step that runs as one matmul and one call, for comparison */
     size_t bytes;
-    double seconds, flop; /* compute has one of them */
-    tt_shape shape;       /* a fused step has these two */
+    const tt_pattern *pattern; /* optional */
+    const char *name;          /* optional, and never freed: what a timeline calls the step */
+    double seconds, flop;      /* compute has one of them, or is a kernel that touches `bytes` */
+    tt_shape shape;            /* a fused step has these two */
     double efficiency;
 } tt_action;
 
@@ -54,6 +62,7 @@ typedef struct tt_workload {
     int nranks;
     TT_VECTOR(tt_group) groups;
     TT_VECTOR(tt_program) programs; /* one for all ranks, or one for each */
+    void *patterns;                 /* one allocation, which its steps may point into */
 } tt_workload;
 
 /* The ranks that a workload is read for. */
@@ -67,6 +76,10 @@ tutti_status tt_workload_load(tt_workload *workload, const char *name, tt_worklo
 /* A workload of one call by all ranks. */
 tutti_status tt_workload_of_call(tt_workload *workload, int nranks, tt_collective collective,
                                  size_t bytes, tt_error *error);
+/* The same, where rank 0's blocks are `skew` times as large as the others. `bytes` stays the sum of
+ * the blocks that a rank sends in an alltoall, or else of all ranks' blocks. */
+tutti_status tt_workload_of_skewed_call(tt_workload *workload, int nranks, tt_collective collective,
+                                        size_t bytes, double skew, tt_error *error);
 /* A workload of one fused step by all ranks. */
 tutti_status tt_workload_of_matmul(tt_workload *workload, int nranks, tt_shape shape, bool unfused,
                                    tt_error *error);

@@ -95,7 +95,8 @@ static void draw_line(FILE *file, const tt_study *study, size_t index, axis x, a
         for (size_t done = 0;;) {
             const tt_answer *next = NULL;
             for (const tt_answer *a = c->answers; a < end; a++)
-                next = a->bytes > done && (!next || a->bytes < next->bytes) ? a : next;
+                if (!a->missing && a->bytes > done && (!next || a->bytes < next->bytes))
+                    next = a;
             if (!next)
                 break;
             done = next->bytes;
@@ -108,11 +109,15 @@ static void draw_line(FILE *file, const tt_study *study, size_t index, axis x, a
     }
     for (const tt_answer *a = c->answers; a < end; a++) {
         char tip[512] = "";
-        tt_append(tip, sizeof tip, "%s: %s in %s, %.4g GB/s", c->label,
-                  tt_size_text((double)a->bytes).text, tt_time_text(a->time_us).text, a->busbw_gbs);
-        tt_svg_shape(file, "circle", tip, "cx=\"%.1f\" cy=\"%.1f\" r=\"3\" fill=\"%s\"",
+        if (a->missing)
+            continue;
+        tt_append(tip, sizeof tip, "%s: %s in %s, %.4g GB/s%s", c->label,
+                  tt_size_text((double)a->bytes).text, tt_time_text(a->time_us).text, a->busbw_gbs,
+                  a->estimated ? ", estimated" : "");
+        tt_svg_shape(file, "circle", tip,
+                     "cx=\"%.1f\" cy=\"%.1f\" r=\"3\" stroke=\"%s\" fill=\"%s\"",
                      at(x, log2((double)a->bytes)), at(y, height_of(a, time, false)),
-                     tt_colour(index));
+                     tt_colour(index), a->estimated ? "#fff" : tt_colour(index));
     }
 }
 
@@ -121,6 +126,8 @@ void tt_draw_curves(FILE *file, const tt_study *study, bool time)
     axis x = {INFINITY, 0, 62, 490}, y = {time ? INFINITY : 0, time ? -INFINITY : 1e-3, 296, 12};
     for (size_t i = 0; i < study->ncases * study->question->nsizes; i++) {
         const tt_answer *a = &study->cases[i % study->ncases].answers[i / study->ncases];
+        if (a->missing)
+            continue;
         x.low = fmin(x.low, floor(log2((double)a->bytes)));
         x.high = fmax(x.high, ceil(log2((double)a->bytes)));
         y.low = fmin(y.low, floor(height_of(a, time, false)));
@@ -148,14 +155,15 @@ void tt_draw_curves(FILE *file, const tt_study *study, bool time)
 }
 
 #define COMPUTE_COLOUR "#b6c0cc"
+#define SPREAD_COLOUR "#e69f00"
 
 void tt_draw_bars(FILE *file, const tt_study *study)
 {
     enum { ROW = 32, MOST_LETTERS = 48 };
     size_t last = study->question->nsizes - 1, letters = 0;
-    axis x = {0, 1e-3, 0, 980};
+    axis x = {0, 1e-3, 0, tt_any_estimated(study) ? 910 : 980};
     for (size_t i = 0; i < study->ncases; i++) {
-        x.high = fmax(x.high, study->cases[i].answers[last].time_us);
+        x.high = fmax(x.high, study->cases[i].answers[last].most_us);
         letters = TT_MAX(letters, strlen(study->cases[i].label));
     }
     x.from = 20 + 7 * (double)TT_MIN(letters, MOST_LETTERS);
@@ -165,6 +173,8 @@ void tt_draw_bars(FILE *file, const tt_study *study)
         tt_write_key(file, COMPUTE_COLOUR, "compute");
     tt_write_key(file, tt_colour(0), study->question->workload ? "waiting" : "time");
     tt_write_key(file, "#111;width:2px", "bound");
+    if (study->question->nseeds > 1)
+        tt_write_key(file, SPREAD_COLOUR ";height:4px", "from the fastest seed to the slowest");
     fputs("</p>\n", file);
     tt_svg_open(file, "chart", 1060, bottom + 24);
     time_ticks(file, x, 0, bottom);
@@ -175,12 +185,17 @@ void tt_draw_bars(FILE *file, const tt_study *study)
         tt_svg_rectangle(file, x.from, top, busy - x.from, 20, COMPUTE_COLOUR);
         tt_svg_rectangle(file, busy, top, fmax(end - busy, 0), 20, tt_colour(0));
         tt_svg_rectangle(file, at(x, a->bound_us) - 1, top - 4, 2, 28, "#111");
-        tt_svg_text(file, end + 8, top + 14, "", tt_time_text(a->time_us).text);
+        if (a->most_us > a->least_us)
+            tt_svg_rectangle(file, at(x, a->least_us), top + 8,
+                             at(x, a->most_us) - at(x, a->least_us), 4, SPREAD_COLOUR);
+        tt_figure_text time = tt_time_text(a->time_us);
+        tt_append(time.text, sizeof time.text, "%s", a->estimated ? ", estimated" : "");
+        tt_svg_text(file, at(x, a->most_us) + 8, top + 14, "", time.text);
     }
     tt_svg_close(file);
 }
 
-enum { COLUMNS = 320, SHOWN_RANKS = 16, MOST_NAMES = 12 };
+enum { COLUMNS = 320, MOST_NAMES = 9 };
 
 /* What the colours of a timeline stand for. Compute is the first. */
 typedef struct legend {
@@ -195,42 +210,62 @@ static size_t find_name(legend *l, const tt_activity *a)
         index++;
     index = TT_MIN(index, MOST_NAMES - 1);
     l->count = TT_MAX(l->count, index + 1);
-    l->names[index] = a->name;
+    /* All compute has one colour, whatever its steps are called. */
+    bool mixed = l->names[index] && strcmp(l->names[index], a->name) != 0;
+    l->names[index] = !mixed ? a->name : index ? "others" : "compute";
     return index;
 }
 
-/* A column takes the colour of what fills most of it, and is as tall as it is full. So the picture
- * keeps its size however many activities there are. */
-static void draw_strip(FILE *file, const tt_timeline *timeline, int rank, tt_activity_kind kind,
-                       axis x, double top, legend *l)
+/* How much of a column each name fills. */
+typedef double column[MOST_NAMES];
+
+static void fill_columns(column *columns, const tt_timeline *timeline, int rank, axis x, legend *l)
 {
-    enum { HEIGHT = 9 };
-    struct {
-        double filled, most;
-        size_t name;
-    } columns[COLUMNS + 1] = {{0}};
     for (const tt_activity *a = timeline->items; a < timeline->items + timeline->count; a++) {
-        if (a->rank != rank || a->kind != kind)
+        if (a->rank != rank || a->end <= a->begin)
             continue;
         double begin = a->begin * 1e6 / x.high * COLUMNS, end = a->end * 1e6 / x.high * COLUMNS;
+        double density = 1 - a->idle / (a->end - a->begin);
         size_t name = find_name(l, a);
-        for (int i = (int)begin; i < end && i < COLUMNS; i++) {
-            double share = fmin(end, i + 1) - fmax(begin, i);
-            columns[i].filled = fmin(columns[i].filled + share, 1);
-            columns[i].name = share > columns[i].most ? name : columns[i].name;
-            columns[i].most = fmax(columns[i].most, share);
-        }
+        for (int i = (int)begin; i < end && i < COLUMNS; i++)
+            columns[i][name] += (fmin(end, i + 1) - fmax(begin, i)) * density;
     }
+}
+
+/* Each name's top, in pixels. Where steps overlap, they share the column. */
+static void stack(const column filled, int height, int *tops)
+{
+    double total = 0, below = 0;
+    for (size_t name = 0; name < MOST_NAMES; name++)
+        total += filled[name];
+    for (size_t name = 0; name < MOST_NAMES; name++) {
+        below += filled[name];
+        tops[name] = (int)ceil(below / fmax(total, 1) * height - 1e-6);
+    }
+}
+
+/* A column is as tall as it is full, so the picture keeps its size however many activities there
+ * are. */
+static void draw_strip(FILE *file, const tt_timeline *timeline, int rank, axis x, double bottom,
+                       legend *l)
+{
+    enum { HEIGHT = 20 };
+    column columns[COLUMNS] = {{0}};
+    int tops[COLUMNS][MOST_NAMES + 1] = {{0}};
+    fill_columns(columns, timeline, rank, x, l);
+    for (int i = 0; i < COLUMNS; i++)
+        stack(columns[i], HEIGHT, &tops[i][1]);
     double width = (x.to - x.from) / COLUMNS;
-    for (int first = 0, i = 1; i <= COLUMNS; i++) {
-        double height = ceil(columns[first].filled * HEIGHT);
-        if (ceil(columns[i].filled * HEIGHT) == height && columns[i].name == columns[first].name)
-            continue;
-        if (height > 0)
-            tt_svg_rectangle(
-                file, x.from + first * width, top + HEIGHT - height, (i - first) * width, height,
-                kind == TT_COMPUTING ? COMPUTE_COLOUR : tt_colour(columns[first].name - 1));
-        first = i;
+    for (size_t name = 0; name < l->count; name++) {
+        for (int first = 0, i = 1; i <= COLUMNS; i++) {
+            int low = tops[first][name], high = tops[first][name + 1];
+            if (i < COLUMNS && tops[i][name] == low && tops[i][name + 1] == high)
+                continue;
+            if (high > low)
+                tt_svg_rectangle(file, x.from + first * width, bottom - high, (i - first) * width,
+                                 high - low, name ? tt_colour(name - 1) : COMPUTE_COLOUR);
+            first = i;
+        }
     }
 }
 
@@ -238,20 +273,23 @@ void tt_draw_timeline(FILE *file, const tt_case *c)
 {
     enum { ROW = 24 };
     const tt_timeline *timeline = c->timeline;
-    axis x = {0, 1e-3, 76, 1036};
+    axis x = {0, 1e-3, timeline->nshown ? 150 : 76, 1036};
     for (size_t i = 0; i < timeline->count; i++)
         x.high = fmax(x.high, timeline->items[i].end * 1e6);
-    int rows = TT_MIN(c->nranks, SHOWN_RANKS);
+    int rows = timeline->nshown ? timeline->nshown : TT_MIN(c->nranks, TT_SHOWN_RANKS);
     legend l = {.count = 1};
     tt_svg_open(file, "chart", 1060, ROW * rows + 26);
     time_ticks(file, x, 0, ROW * rows + 2);
     for (int row = 0; row < rows; row++) {
-        int rank = row * (c->nranks - 1) / TT_MAX(rows - 1, 1);
-        char name[24];
-        snprintf(name, sizeof name, "rank %d", rank);
+        struct tt_shown_rank shown = {row * (c->nranks - 1) / TT_MAX(rows - 1, 1), 1};
+        if (timeline->nshown)
+            shown = timeline->shown[row];
+        char name[48];
+        snprintf(name, sizeof name, "rank %d", shown.rank);
+        if (shown.alike > 1)
+            tt_append(name, sizeof name, " + %d alike", shown.alike - 1);
         left_label(file, x.from, ROW * row + 12, name);
-        draw_strip(file, timeline, rank, TT_COMPUTING, x, ROW * row + 3, &l);
-        draw_strip(file, timeline, rank, TT_COMMUNICATING, x, ROW * row + 12, &l);
+        draw_strip(file, timeline, shown.rank, x, ROW * row + 22, &l);
     }
     tt_svg_close(file);
     fputs("<p class=\"keys\">", file);

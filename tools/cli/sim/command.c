@@ -1,4 +1,5 @@
 /* `tutti sim`: its command line. */
+#include "base/quantity.h"
 #include "cli/commands.h"
 #include "cli/output.h"
 #include "cli/sim/study.h"
@@ -11,20 +12,25 @@
 
 static const char usage[] =
     "Usage: tutti sim TOPOLOGY... --collective C --sizes LIST [OPTION...]\n"
+    "       tutti sim TOPOLOGY... --collective dispatch|combine [OPTION...]\n"
     "       tutti sim TOPOLOGY... --workload W [OPTION...]\n"
     "       tutti sim TOPOLOGY... --matmul MxNxK [--collective C] [--type T] [OPTION...]\n\n"
     "Simulates calls with the library's own selection, schedules and executor. Several\n"
     "topologies, algorithms or swept values are compared side by side.\n\n" TT_TOPOLOGY_HELP
-    "  --sweep PATH=LIST  set each value in turn, as in nodes=1,2,4\n\n"
+    "  --sweep PATH=LIST  set each value in turn, as in nodes=1,2,4; several make a grid\n"
+    "  --seeds N       repeat with fabric.seed from 1 to N, for the median and the spread\n\n"
     "What runs:\n"
-    "  --collective C  allreduce, allgather, reduce_scatter, broadcast, reduce, alltoall or\n"
-    "                  sendrecv\n"
+    "  --collective C  allreduce, allgather, reduce_scatter, broadcast, reduce, alltoall,\n"
+    "                  gather, scatter, sendrecv, dispatch or combine\n"
     "  --sizes LIST    bytes of the whole buffer, such as 1K,1M,1G; 8..8G doubles from 8 to 8G\n"
+    "  --skew X        rank 0's blocks are X times as large, or its experts X times as popular\n"
+    "  --experts N, --top-k N, --hidden N, --tokens N, --scales N\n"
+    "                  of a dispatch or combine (256, 8, 7168, 128 a rank, and 0 floats a token)\n"
     "  --workload W    a file, a folder recorded with TUTTI_RECORD, or data-parallel,\n"
     "                  tensor-pipeline or mixture-of-experts\n"
     "  --matmul MxNxK  a matmul and an allreduce, reduce_scatter or allgather, unfused and fused\n"
-    "  --type T        of that matmul: bfloat16 (the default), float16, float32 or float64\n"
-    "  --algorithm LIST  names from tutti info, or auto for the library's choice\n"
+    "  --type T        of that matmul or those tokens (bfloat16)\n"
+    "  --algorithm LIST  names from tutti info, auto for the library's choice, or all\n"
     "  --like nccl     use NCCL's algorithms, protocols and costs instead of "
     "Tutti's\n" TT_SCENE_HELP
     "  --compete JOB     another job repeats a call, as in alltoall:256M@32-63\n\n"
@@ -34,15 +40,47 @@ static const char usage[] =
     "  --report FILE   also write an HTML page with curves, loads and a timeline\n"
     "  -h, --help      print this text\n";
 
-enum { SIMULATED = TT_TREE_COLLECTIVES | 1 << TT_ALLTOALL | 1 << TT_SEND };
+enum { MOST_SKEW = 1000, MOST_OF_A_FIGURE = 1 << 26 };
 
 static bool parse_sweep(tt_question *q, char *text)
 {
-    if (q->swept)
-        return tt_complain("--sweep: one figure can be swept at a time");
-    q->swept = strsep(&text, "=");
-    return text ? tt_split_words("--sweep", text, &q->values)
-                : tt_complain("--sweep: '%s' is not PATH=LIST, as in nodes=1,2,4", q->swept);
+    if (q->nsweeps == TT_MAX_SWEEPS)
+        return tt_complain("--sweep: at most %d figures can be swept", TT_MAX_SWEEPS);
+    tt_sweep *sweep = &q->sweeps[q->nsweeps++];
+    sweep->path = strsep(&text, "=");
+    return text ? tt_split_words("--sweep", text, &sweep->values)
+                : tt_complain("--sweep: '%s' is not PATH=LIST, as in nodes=1,2,4", sweep->path);
+}
+
+static bool parse_collective(tt_question *q, const char *text)
+{
+    const char *names[TT_BARRIER + 3] = {[TT_BARRIER] = "sendrecv", "dispatch", "combine"};
+    for (tt_collective c = 0; c < TT_BARRIER; c++)
+        names[c] = tt_call_label(c);
+    int index = 0;
+    bool known = tt_arg_choice("--collective", text, names, TT_LENGTH(names), &index);
+    q->collective = text;
+    q->routed = index > TT_BARRIER;
+    q->experts.combines = strcmp(text, "combine") == 0;
+    q->call = q->routed ? TT_ALLTOALL : tt_call_find(text);
+    return known;
+}
+
+static bool parse_skew(tt_question *q, const char *text)
+{
+    static const tt_unit bare[] = {{"", 1, 0}, {0}};
+    return (tt_quantity_parse(text, bare, &q->skew) == TT_READ && q->skew >= 1 &&
+            q->skew <= MOST_SKEW) ||
+           tt_complain("--skew: '%s' is not a number from 1 to %d", text, MOST_SKEW);
+}
+
+static bool parse_figure(tt_loose_options *loose, const char *flag, int least, size_t *figure)
+{
+    int value = 0;
+    bool parsed = tt_arg_int(flag, optarg, least, MOST_OF_A_FIGURE, &value);
+    loose->expert_flag = flag;
+    *figure = (size_t)value;
+    return parsed;
 }
 
 static bool parse_matmul(tt_question *q, const char *text)
@@ -50,51 +88,32 @@ static bool parse_matmul(tt_question *q, const char *text)
     size_t sizes[3];
     if (!tt_arg_shape("--matmul", text, sizes))
         return false;
-    q->matmul = (tt_shape){TT_ALLREDUCE, sizes[0], sizes[1], sizes[2], q->matmul.dtype};
+    q->matmul = (tt_shape){TT_ALLREDUCE, sizes[0], sizes[1], sizes[2], TUTTI_BFLOAT16};
     return true;
 }
 
-static bool parse_type(tt_question *q, const char *text)
-{
-    static const char *const names[] = {"float16", "float32", "float64", "bfloat16"};
-    int index = 0, dtype = tt_dtype_find(text);
-    if (tt_multiplies((tutti_dtype)dtype))
-        text = tt_dtypes[dtype].name;
-    bool known = tt_arg_choice("--type", text, names, TT_LENGTH(names), &index);
-    q->matmul.dtype = (tutti_dtype)(TUTTI_FLOAT16 + index);
-    return known;
-}
-
-/* From here on the matmul is a workload, under a name that says what it is. */
-static bool settle_matmul(tt_question *q)
-{
-    static char name[100];
-    tt_shape *s = &q->matmul;
-    if (!s->m)
-        return !tt_multiplies(s->dtype) || tt_complain("--type is for --matmul");
-    if (q->workload || q->nsizes)
-        return tt_complain("--matmul takes the place of --workload and --sizes");
-    s->collective = q->collective ? q->call : TT_ALLREDUCE;
-    s->dtype = tt_multiplies(s->dtype) ? s->dtype : TUTTI_BFLOAT16;
-    if (!tt_fused_name(s->collective))
-        return tt_complain(
-            "--collective: a matmul fuses with allreduce, reduce_scatter or allgather");
-    snprintf(name, sizeof name, "%s of %zux%zux%zu %s", tt_fused_name(s->collective), s->m, s->n,
-             s->k, tt_dtypes[s->dtype].name);
-    q->workload = name;
-    q->collective = NULL;
-    return true;
-}
-
-static bool parse_option(tt_question *q, int option)
+static bool parse_option(tt_question *q, tt_loose_options *loose, int option)
 {
     int index;
     switch (option) {
     case 'P':
         return parse_sweep(q, optarg);
     case 'C':
-        q->collective = optarg;
-        return tt_parse_collective(optarg, SIMULATED, &q->call);
+        return parse_collective(q, optarg);
+    case 'D':
+        return tt_arg_int("--seeds", optarg, 1, TT_MAX_SEEDS, &q->nseeds);
+    case 'K':
+        return parse_skew(q, optarg);
+    case 'e':
+        return parse_figure(loose, "--experts", 1, &q->experts.nexperts);
+    case 'k':
+        return parse_figure(loose, "--top-k", 1, &q->experts.top_k);
+    case 'd':
+        return parse_figure(loose, "--hidden", 1, &q->experts.hidden);
+    case 't':
+        return parse_figure(loose, "--tokens", 1, &q->experts.ntokens);
+    case 's':
+        return parse_figure(loose, "--scales", 0, &q->experts.nscales);
     case 'S':
         return tt_parse_sizes(optarg, q->sizes, &q->nsizes);
     case 'W':
@@ -102,7 +121,7 @@ static bool parse_option(tt_question *q, int option)
     case 'M':
         return parse_matmul(q, optarg);
     case 'Y':
-        return parse_type(q, optarg);
+        return (loose->type = optarg);
     case 'A':
         return tt_split_words("--algorithm", optarg, &q->algorithms);
     case 'L':
@@ -121,30 +140,6 @@ static bool parse_option(tt_question *q, int option)
     }
 }
 
-static bool check_question(tt_question *q)
-{
-    if (q->topologies.count == 0)
-        return tt_complain("the topology is missing (try --help)");
-    if (!settle_matmul(q))
-        return false;
-    if (q->workload && (q->collective || q->nsizes))
-        return tt_complain("--workload takes the place of --collective and --sizes");
-    if (!q->workload && !(q->collective && q->nsizes))
-        return tt_complain("%s is missing (try --help)",
-                           q->collective ? "--sizes" : "--collective");
-    if (q->json && q->csv)
-        return tt_complain("choose one of --json and --csv");
-    if (q->swept && strcmp(q->swept, "nodes") == 0 && q->scene.machine.nnodes)
-        return tt_complain("--sweep nodes takes the place of --nodes");
-    q->nsizes += q->workload != NULL;
-    if (q->algorithms.count == 0)
-        tt_add_word(&q->algorithms, "auto");
-    for (size_t i = 0; i < q->algorithms.count; i++)
-        if (!tt_force_algorithm(q, q->algorithms.items[i], &(tt_forced){0}))
-            return false;
-    return true;
-}
-
 static bool parse_command_line(tt_question *q, int argc, char **argv)
 {
     static const struct option options[] = {
@@ -152,6 +147,13 @@ static bool parse_command_line(tt_question *q, int argc, char **argv)
         {"sweep", required_argument, NULL, 'P'},
         {"collective", required_argument, NULL, 'C'},
         {"sizes", required_argument, NULL, 'S'},
+        {"seeds", required_argument, NULL, 'D'},
+        {"skew", required_argument, NULL, 'K'},
+        {"experts", required_argument, NULL, 'e'},
+        {"top-k", required_argument, NULL, 'k'},
+        {"hidden", required_argument, NULL, 'd'},
+        {"tokens", required_argument, NULL, 't'},
+        {"scales", required_argument, NULL, 's'},
         {"workload", required_argument, NULL, 'W'},
         {"matmul", required_argument, NULL, 'M'},
         {"type", required_argument, NULL, 'Y'},
@@ -164,14 +166,16 @@ static bool parse_command_line(tt_question *q, int argc, char **argv)
         {"report", required_argument, NULL, 'R'},
         {"help", no_argument, NULL, 'h'},
         {NULL, 0, NULL, 0}};
+    tt_loose_options loose = {0};
+    q->experts = (tt_expert_question){.nexperts = 256, .top_k = 8, .hidden = 7168, .ntokens = 128};
     tt_quote_command(argc, argv, q->command, sizeof q->command);
     for (int option; (option = tt_arg_next_or_help(argc, argv, ":h", options, usage)) != -1;)
-        if (!parse_option(q, option))
+        if (!parse_option(q, &loose, option))
             return false;
     for (int i = optind; i < argc; i++)
         if (!tt_add_word(&q->topologies, argv[i]))
             return false;
-    return check_question(q);
+    return tt_question_settle(q, loose);
 }
 
 int tt_command_sim(int argc, char **argv)
@@ -185,7 +189,7 @@ int tt_command_sim(int argc, char **argv)
         return EXIT_FAILURE;
     }
     tt_study study;
-    bool ok = tt_study_run(&study, &q) && tt_study_print(&study) &&
+    bool ok = tt_study_plan(&study, &q) && tt_study_run(&study) && tt_study_print(&study) &&
               (!q.trace || tt_write_out(q.trace, tt_write_trace, &study)) &&
               (!q.report || tt_write_out(q.report, tt_write_report, &study));
     tt_study_free(&study);

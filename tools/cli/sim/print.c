@@ -1,8 +1,9 @@
-/* The answers as a table, CSV or JSON: size by size, with the cases side by side. */
-#include "cli/sim/study.h"
+/* The answers as a table: size by size, with the cases side by side. */
+#include "cli/sim/charts.h"
 #include "common/report.h"
 #include "toolkit/text/text.h"
 
+#include <math.h>
 #include <string.h>
 
 void tt_study_title(const tt_study *study, char *text, size_t capacity)
@@ -18,6 +19,14 @@ void tt_study_title(const tt_study *study, char *text, size_t capacity)
                   first->nranks, first->nranks == 1 ? "" : "s");
     for (size_t i = 0; i < q->topologies.count && !alike; i++)
         tt_append(text, capacity, "%s%s", i ? ", " : "", q->topologies.items[i]);
+    if (q->routed)
+        tt_append(text, capacity, ", %zu tokens of %zu %s, top %zu of %zu experts",
+                  q->experts.ntokens, q->experts.hidden, tt_dtypes[q->experts.dtype].name,
+                  q->experts.top_k, q->experts.nexperts);
+    if (q->skew > 0)
+        tt_append(text, capacity, ", skew %g", q->skew);
+    if (q->nseeds > 1)
+        tt_append(text, capacity, ", median of %d seeds", q->nseeds);
     if (q->model.library == TT_NCCL)
         tt_append(text, capacity, ", like NCCL");
     if (q->model.tuning)
@@ -25,14 +34,31 @@ void tt_study_title(const tt_study *study, char *text, size_t capacity)
     tt_text_disarm(text);
 }
 
-static void print_table(const tt_study *study)
+void tt_describe_fault(const tt_reasons *reasons, size_t fault, char *text, size_t capacity)
+{
+    double cost_us = reasons->faults[fault].cost_us;
+    snprintf(text, capacity, "%s ", reasons->faults[fault].option);
+    if (fabs(cost_us) <= 1e-6 * reasons->sound_us)
+        tt_append(text, capacity, "costs nothing");
+    else
+        tt_append(text, capacity, "%s %s, which is %.1f%% of the %s with nothing wrong",
+                  cost_us > 0 ? "costs" : "saves", tt_time_text(fabs(cost_us)).text,
+                  100 * fabs(cost_us) / reasons->sound_us, tt_time_text(reasons->sound_us).text);
+}
+
+bool tt_any_estimated(const tt_study *study)
+{
+    for (size_t i = 0; i < study->ncases * study->question->nsizes; i++)
+        if (study->cases[i % study->ncases].answers[i / study->ncases].estimated)
+            return true;
+    return false;
+}
+
+static void print_heading(const tt_study *study, int width)
 {
     const tt_question *q = study->question;
     bool several = study->ncases > 1;
     char title[512];
-    int width = (int)strlen("case");
-    for (size_t i = 0; i < study->ncases; i++)
-        width = TT_MAX(width, (int)strlen(study->cases[i].label));
     tt_study_title(study, title, sizeof title);
     printf("# Simulated, not measured: %s\n#", title);
     if (several)
@@ -41,90 +67,74 @@ static void print_table(const tt_study *study)
         printf(" %13s", "compute (us)");
     else
         printf(" %11s  %-14s", "bytes", "algorithm");
-    printf(" %12s%s %13s %12s  %s\n", "time (us)", several ? "  vs first" : "", "busbw (GB/s)",
-           "bound (us)", "bottleneck (busy)");
-    for (size_t row = 0; row < q->nsizes * study->ncases; row++) {
-        const tt_case *c = &study->cases[row % study->ncases];
-        const tt_answer *a = &c->answers[row / study->ncases];
-        double first_us = study->cases->answers[row / study->ncases].time_us;
-        putchar(' ');
-        if (several)
-            printf(" %-*s %5d", width, c->label, c->nranks);
-        if (q->workload)
-            printf(" %13.2f", a->compute_us);
-        else
-            printf(" %11zu  %-14s", a->bytes, a->algorithm);
-        printf(" %12.2f", a->time_us);
-        if (several)
-            printf(" %8.2fx", first_us > 0 ? a->time_us / first_us : 1);
-        printf(" %13.2f %12.2f  %s (%.0f%%)\n", a->busbw_gbs, a->bound_us,
-               *a->bottleneck ? a->bottleneck : "none", a->load * 100);
-    }
+    printf(" %12s%s", "time (us)", several ? "  vs first" : "");
+    if (q->nseeds)
+        printf(" %12s %12s", "least (us)", "most (us)");
+    printf(" %13s %12s  %s\n", "busbw (GB/s)", "bound (us)", "bottleneck (busy)");
 }
 
-static json_t *make_row(const tt_study *study, const tt_case *c, const tt_answer *a)
+static void print_answer(const tt_study *study, const tt_case *c, size_t size, int width)
 {
-    bool workload = study->question->workload;
-    return json_pack("{so* so* so si si so sf sf sf so* ss? sf so*}", "case",
-                     tt_json_text(study->ncases > 1 ? c->label : NULL), "bytes",
-                     workload ? NULL : json_integer((json_int_t)a->bytes), "topology",
-                     tt_json_text(c->topology), "nodes", c->nnodes, "ranks", c->nranks, "algorithm",
-                     tt_json_text(a->algorithm), "time_us", a->time_us, "busbw_gbs", a->busbw_gbs,
-                     "bound_us", a->bound_us, "compute_us",
-                     workload ? json_real(a->compute_us) : NULL, "bottleneck",
-                     *a->bottleneck ? a->bottleneck : NULL, "bottleneck_load", a->load, "swept",
-                     tt_json_text(c->value));
+    const tt_answer *a = &c->answers[size];
+    double first_us = study->cases->answers[size].time_us;
+    putchar(' ');
+    if (study->ncases > 1)
+        printf(" %-*s %5d", width, c->label, c->nranks);
+    if (study->question->workload)
+        printf(" %13.2f", a->compute_us);
+    else
+        printf(" %11zu  %-14s", a->bytes, a->algorithm);
+    printf(" %12.2f", a->time_us);
+    if (study->ncases > 1)
+        printf(" %8.2fx", first_us > 0 ? a->time_us / first_us : 1);
+    if (study->question->nseeds)
+        printf(" %12.2f %12.2f", a->least_us, a->most_us);
+    printf(" %13.2f %12.2f  %s (%.0f%%)%s\n", a->busbw_gbs, a->bound_us,
+           *a->bottleneck ? a->bottleneck : "none", a->load * 100,
+           a->estimated ? "  estimated" : "");
 }
 
-/* The apostrophe keeps a spreadsheet from taking text for a formula. */
-static void print_cell(const json_t *value)
+static void print_path(const tt_case *c)
 {
-    const char *text = json_string_value(value);
-    if (json_is_number(value))
-        printf("%.17g", json_number_value(value));
-    if (!text)
+    if (c->answers->time_us == 0)
         return;
-    fputs(*text && strchr("=+-@ \t\r\n", *text) ? "\"'" : "\"", stdout);
-    for (; *text; text++)
-        printf(*text == '"' ? "\"%c" : "%c", (unsigned char)*text < ' ' ? ' ' : *text);
-    putchar('"');
+    puts("# The critical path:");
+    for (size_t i = 0; i < c->reasons.nstretches; i++) {
+        const struct tt_stretch *s = &c->reasons.path[i];
+        printf("# %13.2f us %5.1f%%  %s%s%s\n", s->time_us, 100 * s->time_us / c->answers->time_us,
+               s->name, *s->link ? ", limited by " : "", s->link);
+    }
 }
 
-static void print_line(json_t *row, bool heading)
+static void print_notes(const tt_study *study)
 {
-    const char *key, *comma = "";
-    json_t *value;
-    json_object_foreach(row, key, value)
-    {
-        printf("%s%s", comma, heading ? key : "");
-        if (!heading)
-            print_cell(value);
-        comma = ",";
+    bool several = study->ncases > 1;
+    if (tt_any_estimated(study))
+        puts("# estimated: a call was too large to simulate, so the estimator priced it");
+    if (tt_has_steps(study->question) && !several)
+        print_path(study->cases);
+    for (const tt_case *c = study->cases; c < study->cases + study->ncases; c++) {
+        for (size_t fault = 0; fault < c->reasons.nfaults; fault++) {
+            char text[400];
+            tt_describe_fault(&c->reasons, fault, text, sizeof text);
+            printf("# %s%s%s\n", several ? c->label : "", several ? ": " : "", text);
+        }
     }
-    putchar('\n');
 }
 
 bool tt_study_print(const tt_study *study)
 {
     const tt_question *q = study->question;
-    if (!q->json && !q->csv) {
-        print_table(study);
-        return tt_flush_stdout();
-    }
-    json_t *rows = json_array();
-    for (size_t row = 0; row < q->nsizes * study->ncases; row++) {
-        const tt_case *c = &study->cases[row % study->ncases];
-        if (json_array_append_new(rows, make_row(study, c, &c->answers[row / study->ncases])) !=
-            0) {
-            json_decref(rows);
-            return tt_complain("out of memory");
-        }
-    }
-    if (q->json)
-        return tt_print_json(rows);
-    print_line(json_array_get(rows, 0), true);
-    for (size_t row = 0; row < json_array_size(rows); row++)
-        print_line(json_array_get(rows, row), false);
-    json_decref(rows);
+    if (q->json || q->csv)
+        return tt_study_print_rows(study);
+    int width = (int)strlen("case");
+    for (size_t i = 0; i < study->ncases; i++)
+        width = TT_MAX(width, (int)strlen(study->cases[i].label));
+    print_heading(study, width);
+    for (size_t size = 0; size < q->nsizes; size++)
+        for (const tt_case *c = study->cases; c < study->cases + study->ncases; c++)
+            if (!c->answers[size].missing)
+                print_answer(study, c, size, width);
+    print_notes(study);
     return tt_flush_stdout();
 }

@@ -29,7 +29,9 @@ static const char head[] =
     "font-weight:600}\n"
     "table{border-collapse:collapse;width:100%;font-size:13px;font-variant-numeric:tabular-nums}\n"
     "th,td{text-align:right;padding:4px 12px;border-bottom:1px solid #edf0f4;white-space:nowrap}\n"
-    ".text{text-align:left}\n"
+    ".text{text-align:left}.share{width:30%}\n"
+    ".share i{display:block;height:10px;border-radius:2px;background:#0072b2}\n"
+    ".fault{border-left:3px solid #d55e00;background:#fdf3ec;padding:6px 12px;margin:0 0 10px}\n"
     "</style>\n";
 
 static void element(FILE *file, const char *opening, const char *text, const char *closing)
@@ -55,14 +57,18 @@ static void write_comparison(FILE *file, const tt_study *study)
     fputs("</div><div><h3>Time</h3>\n", file);
     tt_draw_curves(file, study, true);
     fputs("</div></div><p class=\"note\">A dashed line is the bound from the topology's cuts, "
-          "which no algorithm can beat.</p></section>\n",
+          "which no algorithm can beat.",
           file);
+    if (tt_any_estimated(study))
+        fputs(" A hollow point is estimated.", file);
+    fputs("</p></section>\n", file);
 }
 
 static void write_figures(FILE *file, const tt_answer *a, bool workload)
 {
-    fprintf(file, "<dl><div><dt>Time</dt><dd>%s</dd></div><div><dt>Bound</dt><dd>%s</dd></div>",
-            tt_time_text(a->time_us).text, tt_time_text(a->bound_us).text);
+    fprintf(file, "<dl><div><dt>Time%s</dt><dd>%s</dd></div><div><dt>Bound</dt><dd>%s</dd></div>",
+            a->estimated ? ", estimated" : "", tt_time_text(a->time_us).text,
+            tt_time_text(a->bound_us).text);
     fprintf(file, "<div><dt>%s</dt>", workload ? "Compute" : "Algorithm");
     element(file, "<dd>", workload ? tt_time_text(a->compute_us).text : a->algorithm,
             "</dd></div>");
@@ -73,6 +79,45 @@ static void write_figures(FILE *file, const tt_answer *a, bool workload)
     element(file, "<dd>", *a->bottleneck ? a->bottleneck : "none", "</dd></div></dl>\n");
 }
 
+static void write_reasons(FILE *file, const tt_reasons *r, double time_us)
+{
+    for (size_t fault = 0; fault < r->nfaults; fault++) {
+        char text[400];
+        tt_describe_fault(r, fault, text, sizeof text);
+        element(file, "<p class=\"fault\">", text, ".</p>\n");
+    }
+    fputs("<h3>Critical path</h3><table>\n<tr><th class=\"text\">Steps<th>Time<th>Share<th>"
+          "<th class=\"text\">Limited by\n",
+          file);
+    for (const struct tt_stretch *s = r->path; s < r->path + r->nstretches && time_us > 0; s++) {
+        double percent = 100 * s->time_us / time_us;
+        element(file, "<tr><td class=\"text\">", s->name, "");
+        fprintf(file, "<td>%s<td>%.1f%%<td class=\"share\"><i style=\"width:%.1f%%\"></i>",
+                tt_time_text(s->time_us).text, percent, percent);
+        element(file, "<td class=\"text\">", s->link, "\n");
+    }
+    fputs("</table>\n", file);
+}
+
+static void write_timeline(FILE *file, const tt_question *q, const tt_case *c)
+{
+    const tt_timeline *timeline = c->timeline;
+    if (timeline->count == 0)
+        return;
+    fputs("<h3>Timeline</h3>\n", file);
+    tt_draw_timeline(file, c);
+    if (timeline->shortened)
+        fputs("<p class=\"note\">This long call is shown shortened, to the tiles that were "
+              "simulated.</p>\n",
+              file);
+    if (!tt_has_steps(q) && c->scenario.rivals.count)
+        fputs("<p class=\"note\">The timeline shows the call without the competing job.</p>\n",
+              file);
+    if (timeline->full)
+        fprintf(file, "<p class=\"note\">Only the first %zu activities are shown.</p>\n",
+                timeline->count);
+}
+
 static bool write_case(FILE *file, const tt_question *q, const tt_case *c)
 {
     const tt_answer *a = &c->answers[q->nsizes - 1];
@@ -81,22 +126,13 @@ static bool write_case(FILE *file, const tt_question *q, const tt_case *c)
         fprintf(file, " at %s", tt_size_text((double)a->bytes).text);
     fputs("</h2>\n", file);
     write_figures(file, a, q->workload);
+    if (tt_has_steps(q))
+        write_reasons(file, &c->reasons, a->time_us);
+    write_timeline(file, q, c);
     tt_error error;
     if (tt_topology_draw(file, &c->scenario.topology, "Load on the links", c->loads, &error) !=
         TUTTI_OK)
         return tt_complain("%s", error.text);
-    fputs("<h3>Timeline</h3>\n", file);
-    tt_draw_timeline(file, c);
-    if (c->timeline->shortened)
-        fputs("<p class=\"note\">This long call is shown shortened, to the tiles that were "
-              "simulated.</p>\n",
-              file);
-    if (!q->workload && c->scenario.rivals.count)
-        fputs("<p class=\"note\">The timeline shows the call without the competing job.</p>\n",
-              file);
-    if (c->timeline->full)
-        fprintf(file, "<p class=\"note\">Only the first %d activities are shown.</p>\n",
-                TT_MAX_ACTIVITIES);
     fputs("</section>\n", file);
     return true;
 }
@@ -106,19 +142,25 @@ static void write_table(FILE *file, const tt_study *study)
     const tt_question *q = study->question;
     fprintf(file,
             "<section><h2>All answers</h2><table>\n<tr><th class=\"text\">Case<th>Ranks<th>%s"
-            "<th class=\"text\">Algorithm<th>Time<th>Bound<th>Bus GB/s"
+            "<th class=\"text\">Algorithm<th>Time%s<th>Bound<th>Bus GB/s"
             "<th class=\"text\">Bottleneck<th>Busy\n",
-            q->workload ? "Compute" : "Size");
+            q->workload ? "Compute" : "Size", q->nseeds ? "<th>Least<th>Most" : "");
     for (size_t row = 0; row < q->nsizes * study->ncases; row++) {
         const tt_case *c = &study->cases[row % study->ncases];
         const tt_answer *a = &c->answers[row / study->ncases];
+        if (a->missing)
+            continue;
         element(file, "<tr><td class=\"text\">", c->label, "");
         fprintf(file, "<td>%d<td>%s", c->nranks,
                 q->workload ? tt_time_text(a->compute_us).text
                             : tt_size_text((double)a->bytes).text);
         element(file, "<td class=\"text\">", a->algorithm, "");
-        fprintf(file, "<td>%s<td>%s<td>%.2f", tt_time_text(a->time_us).text,
-                tt_time_text(a->bound_us).text, a->busbw_gbs);
+        fprintf(file, "<td>%s%s", a->estimated ? "<em>estimated</em> " : "",
+                tt_time_text(a->time_us).text);
+        if (q->nseeds)
+            fprintf(file, "<td>%s<td>%s", tt_time_text(a->least_us).text,
+                    tt_time_text(a->most_us).text);
+        fprintf(file, "<td>%s<td>%.2f", tt_time_text(a->bound_us).text, a->busbw_gbs);
         element(file, "<td class=\"text\">", a->bottleneck, "");
         fprintf(file, "<td>%.0f%%\n", a->load * 100);
     }
@@ -136,8 +178,8 @@ bool tt_write_report(FILE *file, const void *context)
     element(file, "<p class=\"note\">Simulated, not measured: <code>", study->question->command,
             "</code></p>\n");
     write_comparison(file, study);
-    for (const tt_case *c = study->cases; c < study->cases + study->ncases && c->timeline; c++)
-        if (!write_case(file, study->question, c))
+    for (const tt_case *c = study->cases; c < study->cases + study->ncases; c++)
+        if (c->timeline && !write_case(file, study->question, c))
             return false;
     write_table(file, study);
     fputs("</html>\n", file);

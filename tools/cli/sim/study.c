@@ -1,7 +1,6 @@
 #include "cli/sim/study.h"
 
 #include "common/report.h"
-#include "load/forced.h"
 #include "toolkit/text/text.h"
 
 #include <string.h>
@@ -32,37 +31,19 @@ static void hide_progress(void)
     progress.shown = false;
 }
 
-bool tt_force_algorithm(const tt_question *q, const char *name, tt_forced *forced)
-{
-    if (strcmp(name, "auto") == 0)
-        return true;
-    if (q->collective && q->call == TT_SEND)
-        return strcmp(name, tt_point_to_point.name) == 0 ||
-               tt_complain("--algorithm: sendrecv has only %s", tt_point_to_point.name);
-    char setting[4200];
-    snprintf(setting, sizeof setting, "%s%s%s", q->collective ? q->collective : "",
-             q->collective ? ":" : "", name);
-    tt_error error;
-    return tt_forced_parse(forced, setting, "--algorithm", &error) == TUTTI_OK ||
-           tt_complain("%s", error.text);
-}
-
-/* Only a topology's first case says what was assumed. */
-static bool set_the_scene(const tt_question *q, tt_case *c, bool first)
-{
-    tt_scene scene = q->scene;
-    char setting[1024];
-    scene.machine.name = c->topology;
-    if (c->value) {
-        snprintf(setting, sizeof setting, "%s=%s", q->swept, c->value);
-        if (!tt_add_setting(&scene.machine, setting))
-            return false;
-    }
-    tt_provenance unsaid;
-    bool set = tt_scene_set(&scene, first ? NULL : &unsaid, &c->scenario);
-    c->nnodes = c->scenario.topology.nnodes;
-    return set;
-}
+/* One case with one seed. */
+typedef struct run {
+    const tt_study *study;
+    tt_case *c;
+    int seed;         /* or 0 */
+    size_t from_size; /* the first that it answers */
+    bool first;       /* of its topology, so it says what was assumed */
+    bool last;        /* of its case, so it keeps what a report and a reader need */
+    bool pictured;
+    tt_answer *answers;
+    tt_scene scene;
+    tt_solos solos;
+} run;
 
 static tutti_status make_workload(const tt_question *q, const tt_case *c, size_t bytes,
                                   tt_workload *workload, tt_error *error)
@@ -71,6 +52,11 @@ static tutti_status make_workload(const tt_question *q, const tt_case *c, size_t
     tt_workload_site site = {(int)scenario->job.count, 0};
     if (q->matmul.m)
         return tt_workload_of_matmul(workload, site.nranks, q->matmul, c->unfused, error);
+    tt_topology view = tt_scenario_view(scenario);
+    if (q->routed)
+        return tt_workload_of_experts(workload, &view, &q->experts, error);
+    if (q->skew > 0)
+        return tt_workload_of_skewed_call(workload, site.nranks, q->call, bytes, q->skew, error);
     if (!q->workload)
         return tt_workload_of_call(workload, site.nranks, q->call, bytes, error);
     const tt_vertex *vertices = scenario->topology.vertices.items;
@@ -80,46 +66,91 @@ static tutti_status make_workload(const tt_question *q, const tt_case *c, size_t
     return tt_workload_load(workload, q->workload, site, error);
 }
 
-static void sum_up(const tt_case *c, const tt_outcome *outcome, tt_answer *answer)
+static void sum_up(const run *r, const tt_outcome *outcome, tt_answer *answer)
 {
+    const tt_question *q = r->study->question;
+    answer->algorithm = q->workload ? r->c->algorithm : outcome->algorithm->name;
+    answer->estimated = outcome->estimated;
     answer->time_us = outcome->seconds * 1e6;
     answer->bound_us = outcome->bound * 1e6;
     answer->compute_us = outcome->compute * 1e6;
-    if (outcome->call_seconds > 0)
+    if (q->routed)
+        answer->busbw_gbs = (double)answer->bytes * tt_bus_share(TT_ALLTOALL, r->c->nranks) /
+                            outcome->seconds / 1e9;
+    else if (outcome->call_seconds > 0)
         answer->busbw_gbs = outcome->bus_bytes / outcome->call_seconds / 1e9;
-    for (uint32_t e = 0; e < c->scenario.topology.edges.count; e++) {
-        /* Of links that are as busy but for rounding, the first. */
-        if (outcome->loads[e] > answer->load * (1 + 1e-9)) {
-            answer->load = outcome->loads[e];
-            tt_name_edge(&c->scenario.topology, e, answer->bottleneck);
-        }
-    }
-}
-
-/* The timeline of a workload shows its calls, and that of one call its messages. */
-static tutti_status answer(const tt_question *q, tt_case *c, tt_solos solos, size_t size,
-                           tt_error *error)
-{
-    tt_timeline *timeline = size + 1 == q->nsizes ? c->timeline : NULL;
-    solos.model.timeline = q->workload ? NULL : timeline;
-    tt_workload workload;
-    tt_outcome outcome = {.loads = c->loads};
-    tutti_status status = make_workload(q, c, q->sizes[size], &workload, error);
-    if (status == TUTTI_OK)
-        status = tt_replay(&solos, &workload, q->workload ? timeline : NULL, &outcome, error);
-    c->nranks = workload.nranks;
-    tt_workload_free(&workload);
-    tt_solos_free(&solos);
-    TT_TRY(status);
-    if (outcome.truncated) {
+    if (outcome->truncated && r->last) {
         hide_progress();
         tt_complain("the recording stopped before its program did, and so does the answer");
     }
-    c->answers[size].bytes = q->sizes[size];
-    c->answers[size].algorithm = q->workload ? c->algorithm : outcome.algorithm->name;
-    sum_up(c, &outcome, &c->answers[size]);
-    progress.answered++;
-    return TUTTI_OK;
+}
+
+static bool changes_a_call(const tt_forced *forced, const tt_workload *workload)
+{
+    for (size_t p = 0; p < workload->programs.count; p++) {
+        const tt_program *program = &workload->programs.items[p];
+        for (size_t i = 0; i < program->actions.count; i++) {
+            const tt_action *step = &program->actions.items[i];
+            if ((step->kind == TT_DO_CALL && forced->algorithm[step->collective]) ||
+                (step->kind == TT_DO_FUSED && forced->algorithm[step->shape.collective]))
+                return true;
+        }
+    }
+    return false;
+}
+
+static bool report_failure(const run *r, size_t size, const tt_error *error)
+{
+    const tt_question *q = r->study->question;
+    char where[sizeof r->c->label + 60] = "";
+    if (r->study->ncases > 1)
+        tt_append(where, sizeof where, "%s: ", r->c->label);
+    if (r->seed)
+        tt_append(where, sizeof where, "seed %d: ", r->seed);
+    if (!tt_has_steps(q))
+        tt_append(where, sizeof where, "%zu bytes: ", q->sizes[size]);
+    hide_progress();
+    return tt_complain("%s%s", where, error->text);
+}
+
+/* The timeline of several steps shows their calls, and that of one call its messages. */
+static bool time_workload(run *r, const tt_workload *workload, size_t size)
+{
+    const tt_question *q = r->study->question;
+    tt_case *c = r->c;
+    tt_answer *answer = &r->answers[size];
+    bool optional = q->all_algorithms && strcmp(c->algorithm, "auto") != 0;
+    *answer = (tt_answer){q->sizes[size], .missing = true, .seed = r->seed};
+    if (optional && !changes_a_call(&r->solos.forced, workload))
+        return true;
+    tt_timeline *timeline = size + 1 == q->nsizes ? c->timeline : NULL;
+    r->solos.model.timeline = tt_has_steps(q) ? NULL : timeline;
+    tt_outcome outcome = {.loads = c->loads};
+    tt_error error;
+    tutti_status status =
+        tt_replay(&r->solos, workload, tt_has_steps(q) ? timeline : NULL, &outcome, &error);
+    if (status != TUTTI_OK)
+        return (optional && status == TUTTI_ERR_UNSUPPORTED) || report_failure(r, size, &error);
+    answer->missing = false;
+    c->nranks = workload->nranks;
+    sum_up(r, &outcome, answer);
+    tt_explain(c, workload, &outcome, answer);
+    return !q->workload || !r->last ||
+           tt_weigh_faults(c, &r->scene, &r->solos, workload, &outcome, answer);
+}
+
+static bool answer_size(run *r, size_t size)
+{
+    const tt_question *q = r->study->question;
+    tt_workload workload;
+    tt_error error;
+    bool answered = make_workload(q, r->c, q->sizes[size], &workload, &error) == TUTTI_OK
+                        ? time_workload(r, &workload, size)
+                        : report_failure(r, size, &error);
+    tt_workload_free(&workload);
+    tt_solos_free(&r->solos);
+    progress.answered = TT_MIN(progress.answered + 1, progress.wanted - 1);
+    return answered;
 }
 
 static void drop_pictures(tt_case *c)
@@ -131,91 +162,131 @@ static void drop_pictures(tt_case *c)
     c->loads = NULL;
 }
 
-static bool run_case(const tt_study *study, tt_case *c, bool pictured)
+static bool answer_sizes(run r)
+{
+    const tt_question *q = r.study->question;
+    tt_case *c = r.c;
+    tt_case_settings settings;
+    tt_provenance unsaid;
+    r.solos = (tt_solos){&c->scenario, q->model, .tick = show_progress};
+    hide_progress();
+    if (!tt_case_scene(q, c, r.seed, settings, &r.scene) ||
+        !tt_scene_set(&r.scene, r.first ? NULL : &unsaid, &c->scenario) ||
+        !tt_force_algorithm(q, c->algorithm, &r.solos.forced))
+        return false;
+    c->nnodes = c->scenario.topology.nnodes;
+    int nranks = (int)c->scenario.job.count, nnodes = tt_scenario_nodes(&c->scenario);
+    if (q->model.tuning && r.seed <= 1 && !tt_tuning_fits(q->model.tuning, nranks, nnodes))
+        tt_complain("TUTTI_TUNING has no row with ranks: %d and nodes: %d", nranks, nnodes);
+    c->loads = calloc(c->scenario.topology.edges.count + 1, sizeof *c->loads);
+    if (!c->loads || (r.pictured && !(c->timeline = tt_timeline_create())))
+        return tt_complain("out of memory");
+    r.solos.model.kept = tt_sim_sample_create(&c->scenario.topology);
+    size_t size = r.from_size;
+    while (size < q->nsizes && answer_size(&r, size))
+        size++;
+    tt_sim_sample_free(r.solos.model.kept);
+    if (!r.pictured || r.answers[q->nsizes - 1].missing)
+        drop_pictures(c);
+    return size == q->nsizes;
+}
+
+static int compare_times(const void *left, const void *right)
+{
+    const tt_answer *a = left, *b = right;
+    return a->time_us != b->time_us ? TT_COMPARE(a->time_us, b->time_us) : a->seed - b->seed;
+}
+
+/* With an even number of seeds, the faster of the middle two. */
+static tt_answer find_median(tt_answer *answers, size_t count)
+{
+    qsort(answers, count, sizeof *answers, compare_times);
+    tt_answer median = answers[(count - 1) / 2];
+    median.least_us = answers[0].time_us;
+    median.most_us = answers[count - 1].time_us;
+    for (size_t i = 0; i < count; i++) {
+        median.missing |= answers[i].missing;
+        median.estimated |= answers[i].estimated;
+    }
+    return median;
+}
+
+/* `all` has room for each seed of each size. */
+static bool answer_with_seeds(run r, tt_answer *all)
+{
+    const tt_question *q = r.study->question;
+    size_t nseeds = (size_t)q->nseeds, last = q->nsizes - 1;
+    for (size_t i = 0; i < nseeds; i++) {
+        run each = {r.study, r.c, (int)i + 1, .first = r.first && i == 0, .answers = r.answers};
+        if (!answer_sizes(each))
+            return false;
+        for (size_t size = 0; size <= last; size++)
+            all[size * nseeds + i] = r.answers[size];
+    }
+    for (size_t size = 0; size <= last; size++)
+        r.answers[size] = find_median(all + size * nseeds, nseeds);
+    if (!r.pictured && !tt_has_steps(q))
+        return true;
+    /* Only now is it known which seed to explain and to picture. */
+    tt_answer median = r.answers[last];
+    r.seed = median.seed;
+    r.from_size = last;
+    r.first = false;
+    bool answered = answer_sizes(r);
+    r.answers[last].least_us = median.least_us;
+    r.answers[last].most_us = median.most_us;
+    return answered;
+}
+
+static bool answer_case(run r)
+{
+    const tt_question *q = r.study->question;
+    if (!(r.answers = r.c->answers = calloc(q->nsizes, sizeof *r.answers)))
+        return tt_complain("out of memory");
+    r.last = true;
+    r.seed = q->nseeds;
+    if (q->nseeds <= 1) {
+        bool answered = answer_sizes(r);
+        for (size_t size = 0; size < q->nsizes; size++)
+            r.answers[size] = find_median(&r.answers[size], 1);
+        return answered;
+    }
+    tt_answer *all = calloc(q->nsizes * (size_t)q->nseeds, sizeof *all);
+    bool answered = all ? answer_with_seeds(r, all) : tt_complain("out of memory");
+    free(all);
+    return answered;
+}
+
+static void drop_unanswered_cases(tt_study *study)
+{
+    size_t kept = 0;
+    for (tt_case *c = study->cases; c < study->cases + study->ncases; c++) {
+        bool answered = false;
+        for (size_t size = 0; size < study->question->nsizes; size++)
+            answered |= !c->answers[size].missing;
+        if (answered)
+            study->cases[kept++] = *c;
+        else
+            free(c->answers);
+    }
+    study->ncases = kept;
+}
+
+bool tt_study_run(tt_study *study)
 {
     const tt_question *q = study->question;
-    tt_solos solos = {&c->scenario, q->model, .tick = show_progress};
-    hide_progress();
-    if (!set_the_scene(q, c, c == study->cases || c[-1].topology != c->topology) ||
-        !tt_force_algorithm(q, c->algorithm, &solos.forced))
-        return false;
-    int nranks = (int)c->scenario.job.count, nnodes = tt_scenario_nodes(&c->scenario);
-    if (q->model.tuning && !tt_tuning_fits(q->model.tuning, nranks, nnodes))
-        tt_complain("TUTTI_TUNING has no row with ranks: %d and nodes: %d", nranks, nnodes);
-    c->answers = calloc(q->nsizes, sizeof *c->answers);
-    c->loads = calloc(c->scenario.topology.edges.count + 1, sizeof *c->loads);
-    if (!c->answers || !c->loads || (pictured && !(c->timeline = tt_timeline_create())))
-        return tt_complain("out of memory");
-    solos.model.kept = tt_sim_sample_create(&c->scenario.topology);
-    size_t size = 0;
-    tt_error error;
-    while (size < q->nsizes && answer(q, c, solos, size, &error) == TUTTI_OK)
-        size++;
-    tt_sim_sample_free(solos.model.kept);
-    if (!pictured)
-        drop_pictures(c);
-    if (size == q->nsizes)
-        return true;
-    char where[sizeof c->label + 40] = "";
-    if (study->ncases > 1)
-        tt_append(where, sizeof where, "%s: ", c->label);
-    if (!q->workload)
-        tt_append(where, sizeof where, "%zu bytes: ", q->sizes[size]);
-    hide_progress();
-    return tt_complain("%s%s", where, error.text);
-}
-
-static void label(const tt_question *q, tt_case *c)
-{
-    if (q->topologies.count > 1 || (!c->value && q->algorithms.count == 1 && !q->matmul.m))
-        tt_append(c->label, sizeof c->label, "%s", c->topology);
-    if (c->value) {
-        const char *dot = strrchr(q->swept, '.');
-        tt_append(c->label, sizeof c->label, "%s%s=%s", *c->label ? " " : "",
-                  dot ? dot + 1 : q->swept, c->value);
-    }
-    if (q->algorithms.count > 1)
-        tt_append(c->label, sizeof c->label, "%s%s", *c->label ? " " : "", c->algorithm);
-    if (q->matmul.m)
-        tt_append(c->label, sizeof c->label, "%s%sfused", *c->label ? " " : "",
-                  c->unfused ? "un" : "");
-    tt_text_disarm(c->label);
-}
-
-static bool rereads_standard_input(const tt_question *q, size_t ncases)
-{
-    size_t readings = q->workload && strcmp(q->workload, "-") == 0 ? ncases : 0;
-    for (size_t i = 0; i < q->topologies.count; i++)
-        readings += strcmp(q->topologies.items[i], "-") == 0 ? ncases / q->topologies.count : 0;
-    return readings > 1;
-}
-
-bool tt_study_run(tt_study *study, const tt_question *q)
-{
-    size_t nvalues = TT_MAX(q->values.count, 1), nalgorithms = q->algorithms.count;
-    size_t ways = q->matmul.m ? 2 : 1, ncases = q->topologies.count * nvalues * nalgorithms * ways;
-    *study = (tt_study){.question = q};
-    if (ncases > TT_MAX_CASES)
-        return tt_complain("%zu cases to compare are more than %d", ncases, TT_MAX_CASES);
-    if (rereads_standard_input(q, ncases))
-        return tt_complain("each case reads its topology and workload anew, so neither can be the "
-                           "standard input; save it as a file");
-    if (!(study->cases = calloc(ncases, sizeof *study->cases)))
-        return tt_complain("out of memory");
-    study->ncases = ncases;
-    progress.wanted = ncases * q->nsizes;
+    size_t npictured = 0;
+    progress.wanted = study->ncases * q->nsizes * (size_t)TT_MAX(q->nseeds, 1);
     progress.began = time(NULL);
-    for (size_t i = 0; i < ncases; i++) {
-        tt_case *c = &study->cases[i];
-        c->topology = q->topologies.items[i / ways / nalgorithms / nvalues];
-        c->value = q->values.items[i / ways / nalgorithms % nvalues];
-        c->algorithm = q->algorithms.items[i / ways % nalgorithms];
-        c->unfused = i % ways < ways - 1;
-        label(q, c);
-        if (!run_case(study, c, (q->trace || q->report) && i < TT_PICTURED_CASES))
+    for (tt_case *c = study->cases; c < study->cases + study->ncases; c++) {
+        run r = {study, c, .first = c == study->cases || c[-1].topology != c->topology,
+                 .pictured = (q->trace || q->report) && npictured < TT_PICTURED_CASES};
+        if (!answer_case(r))
             return false;
+        npictured += c->timeline != NULL;
     }
     hide_progress();
+    drop_unanswered_cases(study);
     return true;
 }
 

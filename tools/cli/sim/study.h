@@ -1,40 +1,47 @@
-/* A question to `tutti sim`, and its answers. A function that returns false has complained. */
+/* The answers to a question. A function that returns false has complained. */
 #pragma once
 
-#include "cli/scene.h"
+#include "cli/sim/question.h"
 #include "sim/replay.h"
 
-enum { TT_MAX_CASES = 1000, TT_PICTURED_CASES = 8 };
-
-/* Each topology, with each swept value and each algorithm, is a case. */
-typedef struct tt_question {
-    tt_scene scene; /* all but the topology's name */
-    tt_words topologies, values, algorithms;
-    const char *swept;                 /* the path that takes `values`, or NULL */
-    const char *collective, *workload; /* one of them, as given */
-    tt_collective call;                /* what the first stands for */
-    tt_shape matmul; /* if it has an m, the workload, which is timed unfused and fused */
-    size_t sizes[TT_MAX_SIZES], nsizes; /* a workload has one answer, of size 0 */
-    tt_sim_request model;
-    const char *trace, *report;
-    bool json, csv;
-    char command[1024];
-} tt_question;
+enum { TT_PICTURED_CASES = 8, TT_MAX_FAULTS = 8 };
 
 typedef struct tt_answer {
     size_t bytes;
     const char *algorithm;
+    bool missing;   /* its algorithm, which was one of all, cannot run the call */
+    bool estimated; /* in whole or in part */
     double time_us, bound_us, compute_us, busbw_gbs;
-    char bottleneck[TT_PART_NAME_BYTES]; /* the busiest link; empty if none was used */
+    char bottleneck[TT_PART_NAME_BYTES]; /* a link; empty if none was used */
     double load;                         /* the share of the time that it was busy */
+    /* Over the seeds. The other fields are of the one with the median time. */
+    int seed;
+    double least_us, most_us;
 } tt_answer;
+
+/* Why steps took their time. */
+typedef struct tt_reasons {
+    struct tt_stretch {
+        char name[TT_GROUP_NAME_BYTES + 40]; /* such as "allreduce in data" */
+        char link[TT_PART_NAME_BYTES];       /* that held it back; may be empty */
+        double time_us;
+    } path[TT_PATH_PARTS];
+    size_t nstretches;
+    struct tt_fault {
+        char option[200]; /* as on the command line */
+        double cost_us;   /* what it adds to `sound_us` when nothing else is wrong */
+    } faults[TT_MAX_FAULTS];
+    size_t nfaults; /* the costliest first */
+    double sound_us;
+} tt_reasons;
 
 typedef struct tt_case {
     char label[200]; /* what sets it apart */
-    const char *topology, *value, *algorithm;
+    const char *topology, *algorithm, *values[TT_MAX_SWEEPS];
     bool unfused;
     int nnodes, nranks;
     tt_answer *answers; /* for each size */
+    tt_reasons reasons; /* of the answer, if it has steps */
     /* Of the last answer, in the first cases, if a trace or report was asked for. */
     tt_scenario scenario;
     double *loads;
@@ -47,16 +54,35 @@ typedef struct tt_study {
     size_t ncases;
 } tt_study;
 
+/* cases.c: lists them, without answers. Free the study after a failure too. */
+bool tt_study_plan(tt_study *study, const tt_question *question);
+/* The question's scene with the case's topology and values. It points into `settings`. */
+typedef char tt_case_settings[TT_MAX_SWEEPS + 1][1024];
+bool tt_case_scene(const tt_question *question, const tt_case *c, int seed,
+                   tt_case_settings settings, tt_scene *scene);
+
 /* study.c */
-bool tt_force_algorithm(const tt_question *question, const char *name, tt_forced *forced);
-/* Free the study after a failure too. */
-bool tt_study_run(tt_study *study, const tt_question *question);
+bool tt_study_run(tt_study *study);
 void tt_study_free(tt_study *study);
+
+/* reasons.c: fills in the case's critical path, and the answer's bottleneck. */
+void tt_explain(tt_case *c, const tt_workload *workload, const tt_outcome *outcome,
+                tt_answer *answer);
+/* Replays the workload without its faults, and with each alone. A slow link that costs time becomes
+ * the answer's bottleneck. */
+bool tt_weigh_faults(tt_case *c, const tt_scene *scene, tt_solos *solos,
+                     const tt_workload *workload, const tt_outcome *outcome, tt_answer *answer);
 
 /* print.c: the table, CSV or JSON. */
 bool tt_study_print(const tt_study *study);
 /* Such as "allreduce on 8 x dgx-h100, 64 ranks". */
 void tt_study_title(const tt_study *study, char *text, size_t capacity);
+/* Such as "--slow node1/nic.3=25% costs 912 ms: 9.3% more than with nothing wrong". */
+void tt_describe_fault(const tt_reasons *reasons, size_t fault, char *text, size_t capacity);
+bool tt_any_estimated(const tt_study *study);
+
+/* rows.c: the JSON or CSV. */
+bool tt_study_print_rows(const tt_study *study);
 
 /* trace.c and report.c. They are for tt_write_out, and take a tt_study. */
 bool tt_write_trace(FILE *file, const void *context);

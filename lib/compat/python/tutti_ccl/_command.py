@@ -85,12 +85,21 @@ def simulate(
     nodes: int | None = None,
     collective: str | None = None,
     sizes: int | str | Iterable[int | str] | None = None,
+    skew: float | None = None,
+    experts: int | None = None,
+    top_k: int | None = None,
+    hidden: int | None = None,
+    tokens: int | None = None,
+    scales: int | None = None,
+    matmul: str | None = None,
+    type: str | None = None,
     workload: Name | None = None,
     algorithm: Name | Iterable[Name] | None = None,
     like: str | None = None,
     place: str | Iterable[int] | None = None,
     set: Mapping[str, object] | None = None,
     sweep: Mapping[str, Iterable[object]] | None = None,
+    seeds: int | None = None,
     slow: Mapping[str, str] | None = None,
     cut: str | Iterable[str] | None = None,
     straggler: Mapping[int, str] | None = None,
@@ -103,6 +112,8 @@ def simulate(
     once: dict[str, object]
     once = {"nodes": nodes, "collective": collective, "sizes": sizes, "workload": workload}
     once |= {"algorithm": algorithm, "like": like, "place": place, "trace": trace, "report": report}
+    once |= {"experts": experts, "top-k": top_k, "hidden": hidden, "tokens": tokens}
+    once |= {"scales": scales, "skew": skew, "matmul": matmul, "type": type, "seeds": seeds}
     for flag, value in once.items():
         if value is not None:
             arguments.append(f"--{flag}={','.join(_words(value))}")

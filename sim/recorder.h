@@ -1,0 +1,19 @@
+/* Fills a timeline with a whole replay, however long: with fewer ranks, and then less detail. */
+#pragma once
+
+#include "sim/rank_classes.h"
+
+/* Whether the timeline has room for every step of every rank. */
+bool tt_recorder_fits_all(const tt_workload *workload);
+
+/* Keeps it to a few ranks of different classes. */
+void tt_recorder_choose(tt_timeline *timeline, const tt_rank_classes *classes, int nranks);
+
+/* `timeline` may be NULL. */
+bool tt_recorder_shows(const tt_timeline *timeline, int rank);
+
+void tt_recorder_add(tt_timeline *timeline, tt_activity activity);
+
+/* Orders activities by rank, lane and time. In a coarse timeline each name has lanes of its own. */
+void tt_timeline_sort(tt_timeline *timeline);
+bool tt_same_lane(const tt_timeline *timeline, const tt_activity *a, const tt_activity *b);

@@ -1,0 +1,42 @@
+/* Colour refinement: sorts the items of a graph into classes, so that the items of one class have
+ * equally many ties, of each label, to the items of any other. */
+#pragma once
+
+#include "base/error.h"
+#include "base/util.h"
+
+#include <string.h>
+
+typedef struct tt_tie {
+    uint32_t a, b;
+    uint64_t label;
+} tt_tie;
+
+/* Zero it to start, and free both vectors to end. */
+typedef struct tt_graph {
+    TT_VECTOR(uint64_t) colours; /* for each item. Those that differ stay apart */
+    TT_VECTOR(tt_tie) ties;
+} tt_graph;
+
+/* Sets `first[i]` to the first item of the class of i, and changes the colours. It gives up, with
+ * TUTTI_ERR_UNSUPPORTED, on a graph that keeps splitting, such as a long chain. */
+tutti_status tt_refine(tt_graph *graph, uint32_t *first, tt_error *error);
+
+/* Adds a value to a hash. Unlike tt_hash's, the results can be summed to hash a set. The constants
+ * are those of SplitMix64. */
+static inline uint64_t tt_mix(uint64_t hash, uint64_t value)
+{
+    uint64_t x = (hash + 1) * UINT64_C(0x9e3779b97f4a7c15) + value;
+    x = (x ^ x >> 30) * UINT64_C(0xbf58476d1ce4e5b9);
+    x = (x ^ x >> 27) * UINT64_C(0x94d049bb133111eb);
+    return x ^ x >> 31;
+}
+
+/* Only its first seven digits count, since the others depend on the order of sums. */
+static inline uint64_t tt_mix_real(uint64_t hash, double value)
+{
+    float rounded = (float)value;
+    uint32_t bits;
+    memcpy(&bits, &rounded, sizeof bits);
+    return tt_mix(hash, bits);
+}
