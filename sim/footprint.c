@@ -106,6 +106,19 @@ static tutti_status probe_pairs(tt_footprints *f, const double *health, tt_footp
     return TUTTI_OK;
 }
 
+/* No probe tells where the other flows of a collective are hashed to, so its team has no like. */
+static void note_hashed_routes(const tt_footprints *f, tt_footprint *made)
+{
+    if (f->view.routing != TT_ECMP || made->team.talk != TT_ANY_TO_ANY)
+        return;
+    bool in_fabric = false;
+    for (size_t i = 0; i < made->edges.count; i++)
+        in_fabric |= f->view.vertices.items[f->view.edges.items[made->edges.items[i]].to].node < 0;
+    if (in_fabric)
+        made->hash =
+            tt_hash(made->hash, made->team.devices, made->team.ndevices * sizeof(uint32_t));
+}
+
 static void free_record(void *item)
 {
     free(((record *)item)->footprint.edges.items);
@@ -131,6 +144,7 @@ tutti_status tt_footprint_find(tt_footprints *f, const tt_scenario *scenario, tt
     made->footprint.team = team;
     note_devices(f, &made->footprint);
     tutti_status status = probe_pairs(f, scenario->health, &made->footprint, error);
+    note_hashed_routes(f, &made->footprint);
     for (size_t i = 0; i < made->footprint.edges.count; i++)
         f->places[made->footprint.edges.items[i]] = 0;
     if (status == TUTTI_OK && !tsearch(made, &f->known, compare_teams))

@@ -27,7 +27,7 @@ typedef struct survey {
     TT_VECTOR(tt_action) steps; /* the different ones, port by port */
     TT_VECTOR(port) ports;
     TT_VECTOR(member) members;
-    tt_graph graph;
+    tt_coloured_graph graph;
 } survey;
 
 static int compare_ports(const tt_action *a, const tt_action *b)

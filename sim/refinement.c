@@ -10,7 +10,7 @@ typedef struct table {
     size_t size; /* a power of two */
 } table;
 
-static size_t count_classes(const tt_graph *graph, table t, uint32_t *first)
+static size_t count_classes(const tt_coloured_graph *graph, table t, uint32_t *first)
 {
     const uint64_t *colours = graph->colours.items;
     size_t count = 0;
@@ -28,7 +28,7 @@ static size_t count_classes(const tt_graph *graph, table t, uint32_t *first)
     return count;
 }
 
-static void recolour(tt_graph *graph, uint64_t *sums)
+static void recolour(tt_coloured_graph *graph, uint64_t *sums)
 {
     uint64_t *colours = graph->colours.items;
     memset(sums, 0, graph->colours.count * sizeof *sums);
@@ -41,7 +41,7 @@ static void recolour(tt_graph *graph, uint64_t *sums)
         colours[i] = tt_mix(colours[i], sums[i]);
 }
 
-static bool settle(tt_graph *graph, table t, uint64_t *sums, uint32_t *first)
+static bool settle(tt_coloured_graph *graph, table t, uint64_t *sums, uint32_t *first)
 {
     size_t before = count_classes(graph, t, first);
     for (int round = 0; round < MOST_ROUNDS; round++) {
@@ -54,7 +54,7 @@ static bool settle(tt_graph *graph, table t, uint64_t *sums, uint32_t *first)
     return false;
 }
 
-tutti_status tt_refine(tt_graph *graph, uint32_t *first, tt_error *error)
+tutti_status tt_refine(tt_coloured_graph *graph, uint32_t *first, tt_error *error)
 {
     table t = {.size = (size_t)2 << tt_log2_up(graph->colours.count)};
     t.slots = calloc(t.size, sizeof *t.slots);

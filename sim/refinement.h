@@ -13,14 +13,14 @@ typedef struct tt_tie {
 } tt_tie;
 
 /* Zero it to start, and free both vectors to end. */
-typedef struct tt_graph {
+typedef struct tt_coloured_graph {
     TT_VECTOR(uint64_t) colours; /* for each item. Those that differ stay apart */
     TT_VECTOR(tt_tie) ties;
-} tt_graph;
+} tt_coloured_graph;
 
 /* Sets `first[i]` to the first item of the class of i, and changes the colours. It gives up, with
  * TUTTI_ERR_UNSUPPORTED, on a graph that keeps splitting, such as a long chain. */
-tutti_status tt_refine(tt_graph *graph, uint32_t *first, tt_error *error);
+tutti_status tt_refine(tt_coloured_graph *graph, uint32_t *first, tt_error *error);
 
 /* Adds a value to a hash. Unlike tt_hash's, the results can be summed to hash a set. The constants
  * are those of SplitMix64. */

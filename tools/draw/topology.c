@@ -257,11 +257,19 @@ static void write_picture(canvas *c, const tt_topology *topology, const char *ti
 tutti_status tt_topology_draw(FILE *file, const tt_topology *topology, const char *title,
                               const double *loads, tt_error *error)
 {
+    return tt_topology_draw_at(file, topology, title, loads, -1, error);
+}
+
+tutti_status tt_topology_draw_at(FILE *file, const tt_topology *topology, const char *title,
+                                 const double *loads, int node, tt_error *error)
+{
     panel panels[2] = {{.caption = "The fabric"}};
-    int node = busiest_node(topology, loads);
+    const char *why = node < 0 ? ", the busiest" : ", which has the bottleneck";
+    if (node < 0)
+        node = busiest_node(topology, loads);
     size_t first = topology->nnodes > 1 ? 0 : 1;
     snprintf(panels[1].caption, sizeof panels[1].caption, "Inside node %d%s", node,
-             loads && first == 0 ? ", the busiest" : "");
+             loads && first == 0 ? why : "");
     bool made = tt_diagram_make(&panels[0].diagram, topology, TT_WHOLE_CLUSTER, loads) &&
                 tt_diagram_make(&panels[1].diagram, topology, node, loads);
     if (made)

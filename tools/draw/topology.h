@@ -11,3 +11,7 @@
  * and the node shown is the one with the busiest edge. */
 tutti_status tt_topology_draw(FILE *file, const tt_topology *topology, const char *title,
                               const double *loads, tt_error *error);
+
+/* The same, with the node that has the bottleneck. With -1, it is the busiest. */
+tutti_status tt_topology_draw_at(FILE *file, const tt_topology *topology, const char *title,
+                                 const double *loads, int node, tt_error *error);

@@ -75,7 +75,7 @@ static void time_ticks(FILE *file, axis x, double top, double bottom)
 {
     double step = tick_step(x.high);
     for (int i = 0; i * step <= x.high; i++)
-        vertical_tick(file, at(x, i * step), top, bottom, tt_time_text(i * step).text);
+        vertical_tick(file, at(x, i * step), top, bottom, i ? tt_time_text(i * step).text : "0");
 }
 
 static double height_of(const tt_answer *a, bool time, bool bound)
@@ -195,7 +195,8 @@ void tt_draw_bars(FILE *file, const tt_study *study)
     tt_svg_close(file);
 }
 
-enum { COLUMNS = 320, MOST_NAMES = 9 };
+/* Columns are whole pixels wide, so that no hairline shows between them. */
+enum { COLUMNS = 296, COLUMN_WIDTH = 3, MOST_NAMES = 9 };
 
 /* What the colours of a timeline stand for. Compute is the first. */
 typedef struct legend {
@@ -255,15 +256,15 @@ static void draw_strip(FILE *file, const tt_timeline *timeline, int rank, axis x
     fill_columns(columns, timeline, rank, x, l);
     for (int i = 0; i < COLUMNS; i++)
         stack(columns[i], HEIGHT, &tops[i][1]);
-    double width = (x.to - x.from) / COLUMNS;
     for (size_t name = 0; name < l->count; name++) {
         for (int first = 0, i = 1; i <= COLUMNS; i++) {
             int low = tops[first][name], high = tops[first][name + 1];
             if (i < COLUMNS && tops[i][name] == low && tops[i][name + 1] == high)
                 continue;
             if (high > low)
-                tt_svg_rectangle(file, x.from + first * width, bottom - high, (i - first) * width,
-                                 high - low, name ? tt_colour(name - 1) : COMPUTE_COLOUR);
+                tt_svg_rectangle(file, x.from + first * COLUMN_WIDTH, bottom - high,
+                                 (i - first) * COLUMN_WIDTH, high - low,
+                                 name ? tt_colour(name - 1) : COMPUTE_COLOUR);
             first = i;
         }
     }
@@ -273,7 +274,7 @@ void tt_draw_timeline(FILE *file, const tt_case *c)
 {
     enum { ROW = 24 };
     const tt_timeline *timeline = c->timeline;
-    axis x = {0, 1e-3, timeline->nshown ? 150 : 76, 1036};
+    axis x = {0, 1e-3, 148, 148 + COLUMNS * COLUMN_WIDTH};
     for (size_t i = 0; i < timeline->count; i++)
         x.high = fmax(x.high, timeline->items[i].end * 1e6);
     int rows = timeline->nshown ? timeline->nshown : TT_MIN(c->nranks, TT_SHOWN_RANKS);

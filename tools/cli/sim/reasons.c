@@ -20,6 +20,9 @@ static void blame(const tt_case *c, const tt_outcome *outcome, uint32_t edge, tt
 {
     if (edge == TT_NO_EDGE)
         return;
+    const tt_edge *link = &c->scenario.topology.edges.items[edge];
+    const tt_vertex *vertices = c->scenario.topology.vertices.items;
+    answer->node = TT_MAX(vertices[link->from].node, vertices[link->to].node);
     answer->load = outcome->loads[edge];
     tt_name_edge(&c->scenario.topology, edge, answer->bottleneck);
 }

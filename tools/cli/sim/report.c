@@ -29,6 +29,7 @@ static const char head[] =
     "font-weight:600}\n"
     "table{border-collapse:collapse;width:100%;font-size:13px;font-variant-numeric:tabular-nums}\n"
     "th,td{text-align:right;padding:4px 12px;border-bottom:1px solid #edf0f4;white-space:nowrap}\n"
+    ".keys+svg:not(.chart){margin-top:20px}\n"
     ".text{text-align:left}.share{width:30%}\n"
     ".share i{display:block;height:10px;border-radius:2px;background:#0072b2}\n"
     ".fault{border-left:3px solid #d55e00;background:#fdf3ec;padding:6px 12px;margin:0 0 10px}\n"
@@ -130,8 +131,8 @@ static bool write_case(FILE *file, const tt_question *q, const tt_case *c)
         write_reasons(file, &c->reasons, a->time_us);
     write_timeline(file, q, c);
     tt_error error;
-    if (tt_topology_draw(file, &c->scenario.topology, "Load on the links", c->loads, &error) !=
-        TUTTI_OK)
+    if (tt_topology_draw_at(file, &c->scenario.topology, "Load on the links", c->loads, a->node,
+                            &error) != TUTTI_OK)
         return tt_complain("%s", error.text);
     fputs("</section>\n", file);
     return true;

@@ -120,7 +120,7 @@ static bool time_workload(run *r, const tt_workload *workload, size_t size)
     tt_case *c = r->c;
     tt_answer *answer = &r->answers[size];
     bool optional = q->all_algorithms && strcmp(c->algorithm, "auto") != 0;
-    *answer = (tt_answer){q->sizes[size], .missing = true, .seed = r->seed};
+    *answer = (tt_answer){q->sizes[size], .missing = true, .node = -1, .seed = r->seed};
     if (optional && !changes_a_call(&r->solos.forced, workload))
         return true;
     tt_timeline *timeline = size + 1 == q->nsizes ? c->timeline : NULL;

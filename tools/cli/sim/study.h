@@ -14,6 +14,7 @@ typedef struct tt_answer {
     double time_us, bound_us, compute_us, busbw_gbs;
     char bottleneck[TT_PART_NAME_BYTES]; /* a link; empty if none was used */
     double load;                         /* the share of the time that it was busy */
+    int node;                            /* at an end of that link, or -1 */
     /* Over the seeds. The other fields are of the one with the median time. */
     int seed;
     double least_us, most_us;
