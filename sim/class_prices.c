@@ -2,12 +2,9 @@
 
 #include <search.h>
 
-#define RIVALS UINT32_MAX /* in place of a group */
-
 typedef struct key {
-    tt_party party;
     tt_collective collective;
-    int root;
+    int root; /* or the number of a rival */
     size_t bytes;
     const tt_pattern *pattern;
 } key;
@@ -21,9 +18,6 @@ typedef struct record {
 static int compare_keys(const void *left, const void *right)
 {
     const key *a = left, *b = right;
-    int order = tt_party_compare(a, b);
-    if (order)
-        return order;
     if (a->collective != b->collective)
         return TT_COMPARE(a->collective, b->collective);
     if (a->root != b->root)
@@ -59,8 +53,8 @@ static size_t spread(const tt_rank_classes *c, const tt_solo *solo, uint32_t npa
 }
 
 /* Replaces the lone price with the class's. */
-static tutti_status remember(tt_class_prices *p, key k, uint32_t nparties, const tt_solo **price,
-                             tt_error *error)
+static tutti_status remember(const tt_class_prices *p, void **known, key k, uint32_t nparties,
+                             const tt_solo **price, tt_error *error)
 {
     size_t ndemands = p->classes->first ? (*price)->demands.count : 0;
     record *made = malloc(sizeof *made + ndemands * sizeof *made->demands);
@@ -73,7 +67,7 @@ static tutti_status remember(tt_class_prices *p, key k, uint32_t nparties, const
         made->price.demands.count = spread(p->classes, *price, nparties, made->demands);
         made->price.busiest = tt_first_edge_alike(p->classes, made->price.busiest);
     }
-    if (!tsearch(made, &p->known, compare_keys)) {
+    if (!tsearch(made, known, compare_keys)) {
         free(made);
         return tt_fail_memory(error);
     }
@@ -81,36 +75,33 @@ static tutti_status remember(tt_class_prices *p, key k, uint32_t nparties, const
     return TUTTI_OK;
 }
 
-static bool recall(const tt_class_prices *p, key k, const tt_solo **price)
+static bool recall(void **known, key k, const tt_solo **price)
 {
-    record **known = tfind(&k, &p->known, compare_keys);
-    if (known)
-        *price = &(*known)->price;
-    return known != NULL;
+    record **found = tfind(&k, known, compare_keys);
+    if (found)
+        *price = &(*found)->price;
+    return found != NULL;
 }
 
-tutti_status tt_price_for_class(tt_class_prices *p, tt_party party, const tt_action *action,
-                                size_t bytes, const tt_solo **price, tt_error *error)
-{
-    key k = {party, action->collective, action->peer, bytes, action->pattern};
-    if (recall(p, k, price))
-        return TUTTI_OK;
-    TT_TRY(tt_party_solo(p->solos, p->workload, party, action, bytes, price, error));
-    return remember(p, k, tt_first_party_alike(p->classes, &party), price, error);
-}
-
-tutti_status tt_price_for_rival(tt_class_prices *p, size_t rival, const tt_solo **price,
+tutti_status tt_price_for_class(const tt_class_prices *p, void **known, tt_party party,
+                                const tt_action *action, size_t bytes, const tt_solo **price,
                                 tt_error *error)
 {
-    key k = {.party = {RIVALS, (int)rival, -1}};
-    if (recall(p, k, price))
+    key k = {action->collective, action->peer, bytes, action->pattern};
+    if (recall(known, k, price))
         return TUTTI_OK;
-    TT_TRY(tt_rival_solo(p->solos, &p->solos->scenario->rivals.items[rival], price, error));
-    return remember(p, k, 1, price, error);
+    TT_TRY(tt_party_solo(p->solos, p->workload, party, action, bytes, price, error));
+    return remember(p, known, k, tt_first_party_alike(p->classes, &party), price, error);
 }
 
-void tt_class_prices_free(tt_class_prices *p)
+tutti_status tt_price_for_rival(const tt_class_prices *p, void **known, size_t rival,
+                                const tt_solo **price, tt_error *error)
 {
-    tdestroy(p->known, free);
-    p->known = NULL;
+    TT_TRY(tt_rival_solo(p->solos, &p->solos->scenario->rivals.items[rival], price, error));
+    return remember(p, known, (key){.root = (int)rival}, 1, price, error);
+}
+
+void tt_forget_prices(void *known)
+{
+    tdestroy(known, free);
 }

@@ -4,17 +4,17 @@
 
 #include "sim/rank_classes.h"
 
-/* Set the first three fields and zero the last. */
 typedef struct tt_class_prices {
     tt_solos *solos;
     const tt_workload *workload;
     const tt_rank_classes *classes;
-    void *known;
 } tt_class_prices;
 
-/* The party is the first of its class. A price lasts until tt_class_prices_free. */
-tutti_status tt_price_for_class(tt_class_prices *prices, tt_party party, const tt_action *action,
-                                size_t bytes, const tt_solo **price, tt_error *error);
-tutti_status tt_price_for_rival(tt_class_prices *prices, size_t rival, const tt_solo **price,
+/* The party is the first of its class. `known` starts as NULL and keeps the prices of this one
+ * party, or of all rivals, until tt_forget_prices. */
+tutti_status tt_price_for_class(const tt_class_prices *prices, void **known, tt_party party,
+                                const tt_action *action, size_t bytes, const tt_solo **price,
                                 tt_error *error);
-void tt_class_prices_free(tt_class_prices *prices);
+tutti_status tt_price_for_rival(const tt_class_prices *prices, void **known, size_t rival,
+                                const tt_solo **price, tt_error *error);
+void tt_forget_prices(void *known);

@@ -111,10 +111,10 @@ static void note_hashed_routes(const tt_footprints *f, tt_footprint *made)
 {
     if (f->view.routing != TT_ECMP || made->team.talk != TT_ANY_TO_ANY)
         return;
-    bool in_fabric = false;
     for (size_t i = 0; i < made->edges.count; i++)
-        in_fabric |= f->view.vertices.items[f->view.edges.items[made->edges.items[i]].to].node < 0;
-    if (in_fabric)
+        made->unique |=
+            f->view.vertices.items[f->view.edges.items[made->edges.items[i]].to].node < 0;
+    if (made->unique)
         made->hash =
             tt_hash(made->hash, made->team.devices, made->team.ndevices * sizeof(uint32_t));
 }

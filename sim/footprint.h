@@ -21,6 +21,7 @@ typedef struct tt_callers {
 typedef struct tt_footprint {
     tt_callers team;
     uint64_t hash;
+    bool unique; /* no other team has that hash */
     TT_VECTOR(uint32_t) edges;
 } tt_footprint;
 

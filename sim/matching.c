@@ -67,21 +67,31 @@ static tutti_status check_agreement(const tt_matcher *m, const tt_match *match, 
     return error->status = TUTTI_ERR_MISMATCH;
 }
 
-tutti_status tt_matcher_post(tt_matcher *m, int rank, const tt_action *action, tt_queue **queue,
-                             tt_error *error)
+static tutti_status find_seat(tt_matcher *m, int rank, const tt_action *action,
+                              tt_usual_seat *found, tt_error *error)
 {
     tt_party party;
-    int seat = tt_party_of(m->workload, rank, action, &party);
-    *queue = NULL;
-    if (seat < 0)
+    *found = (tt_usual_seat){NULL, tt_party_of(m->workload, rank, action, &party)};
+    if (found->seat < 0)
         return TUTTI_OK;
-    TT_TRY(find_queue(m, party, queue, error));
-    tt_queue *q = *queue;
+    TT_TRY(find_queue(m, party, &found->queue, error));
     if (tt_party_is_pair(party))
-        q->seats[seat].peer = tt_party_member(m->workload, party, !seat);
+        found->queue->seats[found->seat].peer = tt_party_member(m->workload, party, !found->seat);
     else if (m->classes->first)
-        seat = seat_of(q, rank);
-    size_t turn = q->latest = q->seats[seat].made++;
+        found->seat = seat_of(found->queue, rank);
+    return TUTTI_OK;
+}
+
+tutti_status tt_matcher_post(tt_matcher *m, int rank, tt_usual_seat *usual, const tt_action *action,
+                             tt_queue **queue, tt_error *error)
+{
+    tt_usual_seat of_pair, *found = action->kind == TT_DO_CALL ? usual : &of_pair;
+    if (found != usual || !usual->queue || usual->queue->party.group != action->group)
+        TT_TRY(find_seat(m, rank, action, found, error));
+    tt_queue *q = *queue = found->queue;
+    if (!q)
+        return TUTTI_OK;
+    size_t turn = q->latest = q->seats[found->seat].made++;
     if (turn < q->over) {
         *queue = NULL; /* its message has already come */
         return TUTTI_OK;
@@ -149,6 +159,7 @@ void tt_matcher_free(tt_matcher *m)
     tdestroy(m->tree, keep);
     for (size_t i = 0; i < m->queues.count; i++) {
         tt_queue *queue = m->queues.items[i];
+        tt_forget_prices(queue->prices);
         free(queue->matches.items);
         free(queue);
     }

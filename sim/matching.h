@@ -2,8 +2,8 @@
  * team, and for sends in order within a pair. */
 #pragma once
 
+#include "sim/class_prices.h"
 #include "sim/critical_path.h"
-#include "sim/rank_classes.h"
 
 typedef struct tt_match {
     const tt_action *action; /* of the rank that came first */
@@ -23,6 +23,7 @@ typedef struct tt_queue {
     size_t over, latest; /* how many are over, and the number of the last that a rank joined */
     TT_VECTOR(tt_match) matches; /* from the `retired`-th on */
     size_t retired;
+    void *prices;          /* for tt_price_for_class */
     tt_critical_path path; /* to the start of the running call, or else to the end of the last */
     struct tt_seat {
         int rank, peer; /* in a team the peer is -1 */
@@ -38,9 +39,16 @@ typedef struct tt_matcher {
     TT_VECTOR(void *) queues;
 } tt_matcher;
 
-/* Adds a rank's step to its call. `queue` is NULL if the step has nobody to exchange with. */
-tutti_status tt_matcher_post(tt_matcher *matcher, int rank, const tt_action *action,
-                             tt_queue **queue, tt_error *error);
+/* Where a rank made its last collective, which is often where it makes the next. */
+typedef struct tt_usual_seat {
+    tt_queue *queue;
+    int seat;
+} tt_usual_seat;
+
+/* Adds a rank's step to its call. `queue` is NULL if the step has nobody to exchange with. `usual`
+ * is the rank's own, and starts as zeros. */
+tutti_status tt_matcher_post(tt_matcher *matcher, int rank, tt_usual_seat *usual,
+                             const tt_action *action, tt_queue **queue, tt_error *error);
 void tt_matcher_free(tt_matcher *matcher);
 
 /* The oldest call that is not over, or NULL. */

@@ -21,6 +21,7 @@ typedef struct member {
 typedef struct survey {
     tt_solos *solos;
     const tt_workload *workload;
+    bool ideal;
     tt_rank_classes *classes;
     tt_error error;
 
@@ -125,8 +126,8 @@ static bool tie_to_edges(survey *s, const tt_solo *solo, size_t step)
 {
     uint32_t item = (uint32_t)s->graph.colours.count - 1;
     s->graph.colours.items[item] +=
-        tt_mix_real(tt_mix_real(step, solo->alone.seconds), solo->alone.bound);
-    for (size_t i = 0; i < solo->demands.count; i++) {
+        tt_mix_real(step, s->ideal ? solo->alone.bound : solo->alone.seconds);
+    for (size_t i = 0; i < solo->demands.count && !s->ideal; i++) {
         tt_demand demand = solo->demands.items[i];
         tt_tie tie = {item, s->classes->first_edge + demand.edge, tt_mix_real(step, demand.load)};
         if (!TT_PUSH(s->graph.ties, tie))
@@ -171,7 +172,7 @@ static bool add_parties(survey *s)
 static bool add_rivals(survey *s)
 {
     const tt_scenario *scenario = s->solos->scenario;
-    for (size_t i = 0; i < scenario->rivals.count; i++) {
+    for (size_t i = 0; i < scenario->rivals.count && !s->ideal; i++) {
         const tt_solo *solo;
         if (tt_rival_solo(s->solos, &scenario->rivals.items[i], &solo, &s->error) != TUTTI_OK ||
             !TT_PUSH(s->graph.colours, 0) || !tie_to_edges(s, solo, s->steps.count + i))
@@ -196,9 +197,10 @@ static bool sort_into_classes(survey *s)
     return saves;
 }
 
-void tt_rank_classes_find(tt_rank_classes *classes, tt_solos *solos, const tt_workload *workload)
+void tt_rank_classes_find(tt_rank_classes *classes, tt_solos *solos, const tt_workload *workload,
+                          bool ideal)
 {
-    survey s = {solos, workload, .classes = classes};
+    survey s = {solos, workload, ideal, .classes = classes};
     *classes = (tt_rank_classes){0};
     if (solos->unshared || workload->programs.count > 1)
         return;

@@ -19,8 +19,10 @@ typedef struct tt_rank_classes {
 } tt_rank_classes;
 
 /* Leaves them all zero for a recording, for fused steps, and if a call cannot be simulated: the
- * replay then says which. */
-void tt_rank_classes_find(tt_rank_classes *classes, tt_solos *solos, const tt_workload *workload);
+ * replay then says which. An `ideal` replay, in which calls take their bounds and share no links,
+ * often has fewer classes. */
+void tt_rank_classes_find(tt_rank_classes *classes, tt_solos *solos, const tt_workload *workload,
+                          bool ideal);
 void tt_rank_classes_free(tt_rank_classes *classes);
 
 /* Replaces the party with the first of its class, and returns the size of that class. */

@@ -1,6 +1,5 @@
 #include "sim/replay.h"
 
-#include "sim/class_prices.h"
 #include "sim/fusing.h"
 #include "sim/matching.h"
 #include "sim/recorder.h"
@@ -21,6 +20,7 @@ typedef struct runner {
     const tt_action *at; /* the step that it waits at, or NULL */
     const tt_queue *queue; /* unless that is a wait, where its call is */
     size_t turn;
+    tt_usual_seat usual;
     tt_fusing fusing;
     const tt_queue *panels; /* where the fused step's calls are, from `first_panel` on */
     size_t first_panel;
@@ -30,12 +30,14 @@ typedef struct runner {
 typedef struct replay {
     tt_solos *solos;
     const tt_workload *workload;
-    tt_class_prices *prices;
     tt_timeline *timeline;
     tt_outcome *outcome;
     tt_error *error;
     bool ideal; /* calls take their bounds */
 
+    const tt_rank_classes *classes;
+    tt_class_prices prices;
+    void *rivals_prices;
     double now;
     tt_matcher matcher;
     runner *runners; /* for each rank, but only the first of each class runs */
@@ -64,8 +66,8 @@ static tutti_status try_to_begin(replay *r, tt_queue *queue, const tt_critical_p
         return TUTTI_OK;
     tt_match *match = tt_queue_head(queue);
     tt_sharer call = {.owner = queue};
-    if (tt_price_for_class(r->prices, queue->party, match->action, match->bytes, &call.solo,
-                           r->error) != TUTTI_OK)
+    if (tt_price_for_class(&r->prices, &queue->prices, queue->party, match->action, match->bytes,
+                           &call.solo, r->error) != TUTTI_OK)
         return locate(r, match->first_rank, match->action);
     if (cause)
         tt_path_copy(&queue->path, cause);
@@ -221,7 +223,7 @@ static tutti_status perform(replay *r, int rank, const tt_action *action)
                                              : compute(r, rank, action);
     tt_queue *queue = NULL;
     if (action->kind != TT_DO_WAIT)
-        TT_TRY(tt_matcher_post(&r->matcher, rank, action, &queue, r->error));
+        TT_TRY(tt_matcher_post(&r->matcher, rank, &self->usual, action, &queue, r->error));
     self->at = action->kind == TT_DO_WAIT || (queue && !action->overlap) ? action : NULL;
     self->queue = self->at ? queue : NULL;
     if (!queue)
@@ -287,7 +289,7 @@ static tutti_status check_the_end(const replay *r)
     for (size_t p = 0; p < r->workload->programs.count; p++)
         r->outcome->truncated |= r->workload->programs.items[p].truncated;
     for (int rank = 0; rank < r->workload->nranks; rank++) {
-        if (tt_first_alike(r->prices->classes, rank) != rank)
+        if (tt_first_alike(r->classes, rank) != rank)
             continue;
         const runner *self = &r->runners[rank];
         r->outcome->compute = fmax(r->outcome->compute, self->computed);
@@ -314,7 +316,7 @@ static tutti_status start(replay *r)
     TT_TRY(tt_running_share(&r->calls, scenario->topology.edges.count, r->error));
     for (size_t i = 0; i < scenario->rivals.count; i++) {
         tt_sharer rival = {.left = INFINITY};
-        TT_TRY(tt_price_for_rival(r->prices, i, &rival.solo, r->error));
+        TT_TRY(tt_price_for_rival(&r->prices, &r->rivals_prices, i, &rival.solo, r->error));
         TT_TRY(tt_running_add(&r->calls, rival, 0, r->error));
         r->outcome->estimated |= rival.solo->alone.estimated;
     }
@@ -334,8 +336,7 @@ static void sum_up(const replay *r)
     }
     /* Backwards, so that the first edge of a class is the last to change. */
     for (size_t e = r->solos->scenario->topology.edges.count; e-- > 0 && r->now > 0;)
-        outcome->loads[e] =
-            outcome->loads[tt_first_edge_alike(r->prices->classes, (uint32_t)e)] / r->now;
+        outcome->loads[e] = outcome->loads[tt_first_edge_alike(r->classes, (uint32_t)e)] / r->now;
 }
 
 static tutti_status run_all(replay *r)
@@ -359,7 +360,7 @@ static tutti_status list_runners(replay *r)
 {
     const tt_program *first = r->workload->programs.items;
     for (int rank = 0; rank < r->workload->nranks; rank++)
-        if (tt_first_alike(r->prices->classes, rank) == rank)
+        if (tt_first_alike(r->classes, rank) == rank)
             r->ready[r->nready++] = rank;
     r->outcome->replayed = r->nready;
     if (first->actions.count * (size_t)r->nready > MAX_RANK_STEPS)
@@ -374,7 +375,8 @@ static tutti_status run_once(replay r)
 {
     size_t nranks = (size_t)r.workload->nranks, nedges = r.solos->scenario->topology.edges.count;
     *r.outcome = (tt_outcome){.loads = memset(r.outcome->loads, 0, nedges * sizeof(double))};
-    r.matcher = (tt_matcher){r.workload, .classes = r.prices->classes};
+    r.matcher = (tt_matcher){r.workload, .classes = r.classes};
+    r.prices = (tt_class_prices){r.solos, r.workload, r.classes};
     r.runners = calloc(nranks, sizeof *r.runners);
     r.ready = calloc(nranks, sizeof *r.ready);
     r.costs = calloc(r.workload->groups.count, sizeof *r.costs);
@@ -383,6 +385,7 @@ static tutti_status run_once(replay r)
     if (status == TUTTI_OK)
         status = run_all(&r);
     tt_matcher_free(&r.matcher);
+    tt_forget_prices(r.rivals_prices);
     tt_running_free(&r.calls);
     tt_running_free(&r.computes);
     free(r.runners);
@@ -392,41 +395,33 @@ static tutti_status run_once(replay r)
     return status;
 }
 
-/* First for the bound, and then for the time. */
-static tutti_status run_twice(replay r, const tt_rank_classes *classes)
+static tutti_status run_by_classes(replay r)
 {
-    tt_class_prices prices = {r.solos, r.workload, classes, NULL};
-    r.prices = &prices;
-    replay ideal = r;
-    ideal.ideal = true;
-    ideal.timeline = NULL;
-    tutti_status status = run_once(ideal);
-    double bound = r.outcome->seconds;
-    if (r.timeline && !tt_recorder_fits_all(r.workload))
-        tt_recorder_choose(r.timeline, classes, r.workload->nranks);
-    r.solos->model.timeline =
-        NULL; /* the job's calls have been priced, and rivals stay out of it */
-    if (status == TUTTI_OK)
+    size_t steps = r.workload->programs.items->actions.count;
+    bool shows_all = r.timeline && tt_recorder_fits_all(r.workload);
+    tt_rank_classes classes = {0};
+    r.classes = &classes;
+    if (steps > 1 && !shows_all)
+        tt_rank_classes_find(&classes, r.solos, r.workload, r.ideal);
+    if (r.timeline && !shows_all)
+        tt_recorder_choose(r.timeline, &classes, r.workload->nranks);
+    tutti_status status = run_once(r);
+    bool classed = classes.first != NULL;
+    tt_rank_classes_free(&classes);
+    /* A class cannot say which of its ranks is missing from a call. */
+    if (status == TUTTI_ERR_TIMEOUT && classed &&
+        steps * (size_t)r.workload->nranks <= MAX_RANK_STEPS)
         status = run_once(r);
-    r.outcome->bound = bound;
-    tt_class_prices_free(&prices);
     return status;
 }
 
 tutti_status tt_replay(tt_solos *solos, const tt_workload *workload, tt_timeline *timeline,
                        tt_outcome *outcome, tt_error *error)
 {
-    replay r = {solos, workload, NULL, timeline, outcome, .error = error};
-    tt_rank_classes classes = {0};
-    /* Classes save nothing on one step, and a timeline with room for all ranks shows them all. */
-    if (workload->programs.items->actions.count > 1 &&
-        !(timeline && tt_recorder_fits_all(workload)))
-        tt_rank_classes_find(&classes, solos, workload);
-    tutti_status status = run_twice(r, &classes);
-    /* A class cannot say which of its ranks is missing from a call. */
-    if (status == TUTTI_ERR_TIMEOUT && classes.first &&
-        workload->programs.items->actions.count * (size_t)workload->nranks <= MAX_RANK_STEPS)
-        status = run_twice(r, &(tt_rank_classes){0});
-    tt_rank_classes_free(&classes);
-    return status;
+    TT_TRY(run_by_classes((replay){solos, workload, NULL, outcome, error, .ideal = true}));
+    double bound = outcome->seconds;
+    solos->model.timeline = NULL; /* the job's calls have been priced, and rivals stay out of it */
+    TT_TRY(run_by_classes((replay){solos, workload, timeline, outcome, error, .ideal = false}));
+    outcome->bound = bound;
+    return TUTTI_OK;
 }

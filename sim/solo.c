@@ -5,6 +5,9 @@
 #include <search.h>
 #include <string.h>
 
+/* Teams that must each be simulated share the work of so many simulations. */
+#define EFFORT_OF_ALL_TEAMS 4
+
 /* A call by one team. */
 typedef struct record {
     tt_priced_call call;
@@ -65,7 +68,8 @@ static tutti_status add_demand(tt_solo *solo, uint32_t edge, double busy, tt_err
     return TT_PUSH(solo->demands, (tt_demand){edge, load}) ? TUTTI_OK : tt_fail_memory(error);
 }
 
-static tutti_status simulate(const tt_solos *solos, record *made, double *busy, tt_error *error)
+static tutti_status simulate(const tt_solos *solos, record *made, bool unique, double *busy,
+                             tt_error *error)
 {
     tt_topology view = solos->scenario->topology;
     view.ranks.items = made->devices;
@@ -81,6 +85,9 @@ static tutti_status simulate(const tt_solos *solos, record *made, double *busy, 
     request.traffic = pattern ? &pattern->traffic : NULL;
     request.health = solos->scenario->health;
     request.busy = busy;
+    if (unique)
+        request.effort = TT_MIN(
+            EFFORT_OF_ALL_TEAMS * (double)view.ranks.count / (double)solos->scenario->job.count, 1);
     if (solos->tick)
         solos->tick();
     TT_TRY(tt_simulate(&view, &request, &made->solo.alone, error));
@@ -148,7 +155,8 @@ static tutti_status price(tt_solos *solos, record *made, tt_error *error)
             return recall(*known, footprint, &made->solo, error);
     }
     double *busy = calloc(solos->scenario->topology.edges.count + 1, sizeof *busy);
-    tutti_status status = busy ? simulate(solos, made, busy, error) : tt_fail_memory(error);
+    bool unique = footprint && footprint->unique;
+    tutti_status status = busy ? simulate(solos, made, unique, busy, error) : tt_fail_memory(error);
     if (status == TUTTI_OK && footprint)
         status = remember(solos, made, footprint, busy, error);
     free(busy);

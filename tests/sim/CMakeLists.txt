@@ -2,7 +2,7 @@ if(NOT TARGET tutti_sim)
   return()
 endif()
 
-tutti_test(sim SOURCES machine.c timing_test.c data_test.c failure_test.c
+tutti_test(sim SOURCES machine.c timing_test.c data_test.c failure_test.c replay_test.c
            LIBRARIES tutti_sim tutti_host tutti_test_support)
 
 if(TARGET tutti_cli)
@@ -10,10 +10,11 @@ if(TARGET tutti_cli)
   set_target_properties(recorded PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
   target_link_libraries(recorded PRIVATE tutti)
   tutti_test(sim_asking SOURCES ../commands/shell.c asking.c command_test.c what_if_test.c
-                                workload_test.c
+                                workload_test.c experts_test.c grid_test.c reasons_test.c browser_test.c
              LIBRARIES PkgConfig::JANSSON)
   target_compile_definitions(test_sim_asking PRIVATE TT_BIN="$<TARGET_FILE_DIR:tutti_cli>"
                              TOY="${CMAKE_CURRENT_SOURCE_DIR}/toy.yaml"
+                             LAYOUT="${CMAKE_CURRENT_SOURCE_DIR}/layout.html"
                              SHIPPED="${PROJECT_SOURCE_DIR}/topologies"
                              RECORDED="$<TARGET_FILE:recorded>")
   add_dependencies(test_sim_asking tutti_cli recorded)

@@ -28,11 +28,13 @@ tt_figure_text tt_size_text(double bytes)
     return made;
 }
 
-/* After Okabe and Ito's palette, which readers with colour blindness tell apart. */
+/* The first are after Okabe and Ito's palette, which readers with colour blindness tell apart. */
 const char *tt_colour(size_t index)
 {
-    static const char *const colours[] = {"#0072b2", "#d55e00", "#009e73", "#cc79a7",
-                                          "#e69f00", "#56b4e9", "#6b4fbb", "#444444"};
+    static const char *const colours[] = {"#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00",
+                                          "#56b4e9", "#6b4fbb", "#444444", "#8c510a", "#a6c400",
+                                          "#e7298a", "#00c2c7", "#9a0018", "#002a6b", "#b39ddb",
+                                          "#005a32", "#ff8a80", "#999999", "#d4c07a", "#7fd69a"};
     return colours[index % TT_LENGTH(colours)];
 }
 
@@ -63,7 +65,7 @@ static double tick_step(double span)
 static void vertical_tick(FILE *file, double x, double top, double bottom, const char *text)
 {
     tt_svg_shape(file, "path", NULL, "class=\"grid\" d=\"M%.1f %.1fV%.1f\"", x, top, bottom);
-    tt_svg_text(file, x, bottom + 16, "text-anchor=\"middle\"", text);
+    tt_svg_text(file, x, bottom + 20, "text-anchor=\"middle\"", text);
 }
 
 static void left_label(FILE *file, double x, double y, const char *text)
@@ -136,7 +138,7 @@ void tt_draw_curves(FILE *file, const tt_study *study, bool time)
     double step = time ? 1 : tick_step(y.high);
     x.high = fmax(x.high, x.low + 1);
     y.high = fmax(ceil(y.high / step) * step, y.low + step);
-    tt_svg_open(file, "chart", 520, 324);
+    tt_svg_open(file, "chart", 520, 326);
     int stride = (int)ceil((x.high - x.low) / 6);
     for (int power = (int)x.high; power >= x.low; power -= stride)
         vertical_tick(file, at(x, power), y.to, y.from, tt_size_text(exp2(power)).text);
@@ -157,16 +159,36 @@ void tt_draw_curves(FILE *file, const tt_study *study, bool time)
 #define COMPUTE_COLOUR "#b6c0cc"
 #define SPREAD_COLOUR "#e69f00"
 
+enum { MOST_LETTERS = 44 };
+
+/* A long label loses its middle, since cases differ at either end. */
+static void case_label(FILE *file, double x, double y, const char *label)
+{
+    char text[4 * MOST_LETTERS] = "";
+    size_t length = strlen(label), head = MOST_LETTERS / 2, tail = length - MOST_LETTERS / 2 + 1;
+    if (length <= MOST_LETTERS) {
+        left_label(file, x, y, label);
+        return;
+    }
+    /* Not inside a letter of several bytes. */
+    while (head > 0 && (label[head] & 0xc0) == 0x80)
+        head--;
+    while ((label[tail] & 0xc0) == 0x80)
+        tail++;
+    tt_append(text, sizeof text, "%.*s\u2026%s", (int)head, label, label + tail);
+    left_label(file, x, y, text);
+}
+
 void tt_draw_bars(FILE *file, const tt_study *study)
 {
-    enum { ROW = 32, MOST_LETTERS = 48 };
+    enum { ROW = 32 };
     size_t last = study->question->nsizes - 1, letters = 0;
     axis x = {0, 1e-3, 0, tt_any_estimated(study) ? 910 : 980};
     for (size_t i = 0; i < study->ncases; i++) {
         x.high = fmax(x.high, study->cases[i].answers[last].most_us);
         letters = TT_MAX(letters, strlen(study->cases[i].label));
     }
-    x.from = 20 + 7 * (double)TT_MIN(letters, MOST_LETTERS);
+    x.from = 24 + 7.5 * (double)TT_MIN(letters, MOST_LETTERS);
     double bottom = ROW * (double)study->ncases + 4;
     fputs("<p class=\"keys\">", file);
     if (study->question->workload)
@@ -176,12 +198,12 @@ void tt_draw_bars(FILE *file, const tt_study *study)
     if (study->question->nseeds > 1)
         tt_write_key(file, SPREAD_COLOUR ";height:4px", "from the fastest seed to the slowest");
     fputs("</p>\n", file);
-    tt_svg_open(file, "chart", 1060, bottom + 24);
+    tt_svg_open(file, "chart", 1060, bottom + 28);
     time_ticks(file, x, 0, bottom);
     for (size_t i = 0; i < study->ncases; i++) {
         const tt_answer *a = &study->cases[i].answers[last];
         double top = ROW * (double)i + 8, busy = at(x, a->compute_us), end = at(x, a->time_us);
-        left_label(file, x.from, top + 10, study->cases[i].label);
+        case_label(file, x.from, top + 10, study->cases[i].label);
         tt_svg_rectangle(file, x.from, top, busy - x.from, 20, COMPUTE_COLOUR);
         tt_svg_rectangle(file, busy, top, fmax(end - busy, 0), 20, tt_colour(0));
         tt_svg_rectangle(file, at(x, a->bound_us) - 1, top - 4, 2, 28, "#111");
@@ -279,7 +301,7 @@ void tt_draw_timeline(FILE *file, const tt_case *c)
         x.high = fmax(x.high, timeline->items[i].end * 1e6);
     int rows = timeline->nshown ? timeline->nshown : TT_MIN(c->nranks, TT_SHOWN_RANKS);
     legend l = {.count = 1};
-    tt_svg_open(file, "chart", 1060, ROW * rows + 26);
+    tt_svg_open(file, "chart", 1060, ROW * rows + 30);
     time_ticks(file, x, 0, ROW * rows + 2);
     for (int row = 0; row < rows; row++) {
         struct tt_shown_rank shown = {row * (c->nranks - 1) / TT_MAX(rows - 1, 1), 1};
