@@ -8,7 +8,7 @@
 #include <string.h>
 
 /* Chunks that fall short of their size by this share of a block count as whole. */
-#define NEGLIGIBLE 0.002
+#define NEGLIGIBLE 0.001
 
 typedef struct tt_folded_link folded_link;
 

@@ -45,11 +45,12 @@ static pass follow(const tt_path *path, const tt_weights *w, double load, double
     double waiting = terms[TT_LATENCY] + terms[TT_NEAR_HOPS] * w->terms[TT_NEAR_HOPS] +
                      terms[TT_FAR_HOPS] * w->terms[TT_FAR_HOPS];
     double busy = fmax(first - waiting, load);
-    double period =
-        fmax(path->lane * first, soft_max(load + CONTENTION * (busy - load), held * first));
+    /* A lane waits as long for a short last tile as for a whole one. */
+    double rest = fmax(path->lane * ((tiles - 1) * first + (ceil(tiles) - tiles) * waiting),
+                       (tiles - 1) * soft_max(load + CONTENTION * (busy - load), held * first));
     double laps = 1 + (tiles - 1) * fmax(path->lane, held);
-    return (pass){fmax(first, load + waiting / fmax(hops, 1)) + (tiles - 1) * period,
-                  laps * waiting, (1 + (tiles - 1) * fmax(path->lane, 1.0 / window)) * hops};
+    return (pass){fmax(first, load + waiting / fmax(hops, 1)) + rest, laps * waiting,
+                  (1 + (tiles - 1) * fmax(path->lane, 1.0 / window)) * hops};
 }
 
 tt_estimate tt_profile_time(const tt_profile *p, const tt_figures *f, size_t bytes, int halvings)
