@@ -65,7 +65,7 @@ Test(scale, a_sample_of_nodes_stands_for_all_and_sees_a_slow_one)
         health[e] = e + 2 >= t->edges.count ? 0.25 : 1;
     const tt_algorithm *algorithms[] = {&tt_ring, &tt_hier_ring, &tt_hier_halving, &tt_hier_tree};
     for (size_t i = 0; i < TT_LENGTH(algorithms); i++)
-        expect_estimate(t, (tt_sim_request){TT_ALLREDUCE, 3 * TT_MIB, .algorithm = algorithms[i]},
+        expect_estimate(t, (tt_sim_request){TT_ALLREDUCE, 3 * TT_MIB, algorithms[i], .channels = 1},
                         0.2);
     expect_estimate(
         t, (tt_sim_request){TT_ALLGATHER, 48 * TT_MIB, &tt_hier_direct, .health = health}, 0.1);
