@@ -93,6 +93,9 @@ static tutti_status simulate(const tt_solos *solos, record *made, bool unique, d
     TT_TRY(tt_simulate(&view, &request, &made->solo.alone, error));
     if (pattern)
         TT_TRY(tt_raise_uneven_bound(&view, &request, &made->solo.alone.bound, error));
+    /* An estimate from a sample of the ranks can miss the busiest. */
+    if (made->solo.alone.estimated)
+        made->solo.alone.seconds = TT_MAX(made->solo.alone.seconds, made->solo.alone.bound);
     for (uint32_t e = 0; e < view.edges.count; e++)
         TT_TRY(add_demand(&made->solo, e, busy[e], error));
     return TUTTI_OK;

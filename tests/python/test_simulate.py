@@ -39,6 +39,22 @@ def test_a_shipped_workload():
     assert row["time_us"] >= row["compute_us"] > 0
 
 
+def test_experts_skews_and_matmuls():
+    layer = {"experts": 16, "top_k": 2, "hidden": 1024, "tokens": 64, "type": "float8_e4m3"}
+    (even,) = simulate("dgx-h100", collective="dispatch", scales=8, **layer)
+    (skewed,) = simulate("dgx-h100", collective="dispatch", scales=8, skew=7.5, **layer)
+    assert even["bytes"] == 64 * 2 * (1024 + 32) and skewed["time_us"] > even["time_us"]
+    assert sum(step["time_us"] for step in even["critical_path"]) == pytest.approx(even["time_us"])
+    assert [row["case"] for row in simulate("dgx-h100", matmul="64x64x64")] == ["unfused", "fused"]
+
+
+def test_a_grid_with_seeds():
+    grid = {"nodes": [1, 2], "fabric.latency": ["1us", "2us"]}
+    rows = simulate("cpu-ethernet", **ALLREDUCE, sweep=grid, seeds=2)
+    assert [row["swept.fabric.latency"] for row in rows] == ["1us", "2us"] * 2
+    assert all(row["least_us"] <= row["time_us"] <= row["most_us"] for row in rows)
+
+
 def test_the_commands_complaints_are_raised():
     with pytest.raises(tutti_ccl.ArgumentError, match="--sizes"):
         simulate("dgx-h100", collective="allreduce")

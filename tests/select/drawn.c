@@ -5,8 +5,8 @@
 static const struct {
     const char *name;
     int devices;
-} machines[] = {{"dgx-h100", 8},  {"dgx-a100", 8},    {"dgx1-v100", 8},    {"pcie-8gpu", 8},
-                {"mi300x", 8},    {"aws-p4d", 8},     {"aws-p5", 8},       {"ascend-910b", 8},
+} machines[] = {{"dgx-h100", 8},     {"dgx-a100", 8},    {"dgx1-v100", 8}, {"pcie-8gpu", 8},
+                {"mi300x", 8},       {"aws-p4d", 8},     {"aws-p5", 8},    {"ascend-910b", 8},
                 {"cpu-ethernet", 1}, {"gb200-nvl72", 72}};
 
 static const char *const fabrics[] = {

@@ -85,3 +85,15 @@ Test(grid, seeds_give_the_median_and_the_spread)
     cr_expect_eq(times[(size_t)number_in(rows, 0, "seed") - 1], median);
     cr_expect(number_in(rows, 0, "least_us") == least && number_in(rows, 0, "most_us") == most);
 }
+
+Test(grid, an_estimate_says_so_everywhere)
+{
+#define LARGE "toy.yaml --sweep nodes=1,600 --collective alltoall --sizes 1M --skew 2 "
+    tt_outcome table = in_folder("tutti sim " LARGE "--report r");
+    cr_expect_eq(tt_occurrences(table.out, ")  estimated\n"), 1, "%s", table.out);
+    cr_expect_eq(tt_occurrences(in_folder("cat r").out, "<em>estimated</em>"), 1);
+    json_t *rows = ask(LARGE);
+    cr_expect(json_is_false(json_object_get(json_array_get(rows, 0), "estimated")));
+    cr_expect(json_is_true(json_object_get(json_array_get(rows, 1), "estimated")));
+    cr_expect_geq(number_in(rows, 1, "time_us"), number_in(rows, 1, "bound_us"));
+}

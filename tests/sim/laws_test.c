@@ -22,8 +22,8 @@ static bool draw(uint64_t law, uint64_t index, int most_ranks)
     const char *cases = getenv("TUTTI_TEST_CASES");
     tt_error error;
     free_drawn();
-    cr_assert_eq(tt_draw(&drawn, law << 32 | index, most_ranks, 16 * TT_MIB, &error), TUTTI_OK, "%s",
-                 error.text);
+    cr_assert_eq(tt_draw(&drawn, law << 32 | index, most_ranks, 16 * TT_MIB, &error), TUTTI_OK,
+                 "%s", error.text);
     return index < (cases ? strtoull(cases, NULL, 10) : 12);
 }
 
@@ -72,7 +72,8 @@ Test(laws, a_cut_link_does_not_help_the_default_choice)
     for (uint64_t i = 0; draw(3, i, 32); i++) {
         tt_sim_result whole = run(drawn.request);
         size_t link = tt_draw_below(&drawn, drawn.topology.edges.count / 2);
-        drawn.topology.edges.items[2 * link].rate = drawn.topology.edges.items[2 * link + 1].rate = 0;
+        drawn.topology.edges.items[2 * link].rate = drawn.topology.edges.items[2 * link + 1].rate =
+            0;
         tt_topology_drop_dead(&drawn.topology, NULL);
         if (tt_route_check_job(&drawn.topology, drawn.topology.ranks.items,
                                drawn.topology.ranks.count, &(tt_error){0}) == TUTTI_OK)

@@ -154,6 +154,22 @@ Test(replay, a_fault_splits_only_what_it_touches)
     cr_expect_eq(simulations, 2);
 }
 
+Test(replay, one_estimated_call_marks_the_answer)
+{
+    set_the_scene((tt_fabric){.kind = TT_ONE_SWITCH});
+    spoil(1);
+    tt_program *program = begin_workload();
+    add(program, (tt_action){TT_DO_CALL, TT_ALLTOALL, .bytes = 1 << 20});
+    add(program, (tt_action){TT_DO_CALL, TT_BROADCAST, FEW, .bytes = 1});
+    tt_outcome outcome = replay(false, NULL);
+    cr_expect_not(outcome.estimated);
+    /* Enough for the last call only. */
+    tt_solos solos = {&scenario, .model.effort = 1e-4};
+    must(tt_replay(&solos, &workload, NULL, &outcome, &error));
+    cr_expect(outcome.estimated);
+    tt_solos_free(&solos);
+}
+
 Test(replay, a_timeline_covers_more_steps_than_it_holds)
 {
     enum { REPEATS = TT_MAX_ACTIVITIES / 3 };

@@ -65,8 +65,8 @@ Test(scale, a_sample_of_nodes_stands_for_all_and_sees_a_slow_one)
     const tt_algorithm *algorithms[] = {&tt_ring, &tt_hier_ring, &tt_hier_halving, &tt_hier_tree};
     for (size_t i = 0; i < TT_LENGTH(algorithms); i++)
         expect_estimate(t, (tt_sim_request){TT_ALLREDUCE, 3 * TT_MIB, algorithms[i]}, 0.2);
-    expect_estimate(t, (tt_sim_request){TT_ALLGATHER, 48 * TT_MIB, &tt_hier_direct, .health = health},
-                    0.1);
+    expect_estimate(
+        t, (tt_sim_request){TT_ALLGATHER, 48 * TT_MIB, &tt_hier_direct, .health = health}, 0.1);
 }
 
 static size_t favour_the_first(const void *context, int from, int to)
@@ -89,8 +89,8 @@ Test(scale, per_rank_counts_load_the_popular_rank)
 Test(scale, a_question_past_the_limits_is_estimated)
 {
     tt_sim_result result =
-        simulate(make_machine(512, 4), (tt_sim_request){TT_ALLTOALL, 2048 * TT_MIB, &tt_direct,
-                                                        .effort = 0.1});
+        simulate(make_machine(512, 4),
+                 (tt_sim_request){TT_ALLTOALL, 2048 * TT_MIB, &tt_direct, .effort = 0.1});
     cr_expect(result.estimated);
     cr_expect_float_eq(result.seconds, 2044.0 * TT_MIB / FAR_RATE, 0.01 * result.seconds);
 }

@@ -191,9 +191,9 @@ void tt_draw_bars(FILE *file, const tt_study *study)
     x.from = 24 + 7.5 * (double)TT_MIN(letters, MOST_LETTERS);
     double bottom = ROW * (double)study->ncases + 4;
     fputs("<p class=\"keys\">", file);
-    if (study->question->workload)
+    if (tt_has_steps(study->question))
         tt_write_key(file, COMPUTE_COLOUR, "compute");
-    tt_write_key(file, tt_colour(0), study->question->workload ? "waiting" : "time");
+    tt_write_key(file, tt_colour(0), tt_has_steps(study->question) ? "waiting" : "time");
     tt_write_key(file, "#111;width:2px", "bound");
     if (study->question->nseeds > 1)
         tt_write_key(file, SPREAD_COLOUR ";height:4px", "from the fastest seed to the slowest");
@@ -260,9 +260,9 @@ static void stack(const column filled, int height, int *tops)
 {
     double total = 0, below = 0;
     for (size_t name = 0; name < MOST_NAMES; name++)
-        total += filled[name];
+        total += fmin(filled[name], 1);
     for (size_t name = 0; name < MOST_NAMES; name++) {
-        below += filled[name];
+        below += fmin(filled[name], 1);
         tops[name] = (int)ceil(below / fmax(total, 1) * height - 1e-6);
     }
 }

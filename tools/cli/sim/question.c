@@ -117,6 +117,14 @@ static bool is_candidate(const tt_question *q, const tt_algorithm *algorithm)
            (q->skew == 0 || algorithm->uneven);
 }
 
+static bool add_candidates(tt_question *q, const tt_algorithm *const *list)
+{
+    for (; *list; list++)
+        if (is_candidate(q, *list) && !tt_add_word(&q->algorithms, (*list)->name))
+            return false;
+    return true;
+}
+
 static bool settle_algorithms(tt_question *q)
 {
     tt_words *names = &q->algorithms;
@@ -126,9 +134,13 @@ static bool settle_algorithms(tt_question *q)
         return tt_complain("--algorithm: all stands alone");
     if (q->all_algorithms || names->count == 0)
         *names = (tt_words){{"auto"}, 1};
-    for (const tt_algorithm *const *each = tt_algorithms; q->all_algorithms && *each; each++)
-        if (is_candidate(q, *each) && !tt_add_word(names, (*each)->name))
-            return false;
+    tt_error error;
+    if (tt_plugins_load(&q->plugins, &error) != TUTTI_OK)
+        return tt_complain("%s", error.text);
+    q->model.plugins = q->plugins.algorithms;
+    if (q->all_algorithms &&
+        !(add_candidates(q, tt_algorithms) && add_candidates(q, q->model.plugins)))
+        return false;
     for (size_t i = 0; i < names->count; i++)
         if (!tt_force_algorithm(q, names->items[i], &(tt_forced){0}))
             return false;

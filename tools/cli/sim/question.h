@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cli/scene.h"
+#include "load/algorithm.h"
 #include "sim/workload/experts.h"
 
 enum { TT_MAX_CASES = 1000, TT_MAX_SWEEPS = 8, TT_MAX_SEEDS = 1000, TT_MAX_RUNS = 10000 };
@@ -27,6 +28,7 @@ typedef struct tt_question {
     tt_expert_question experts;
     size_t sizes[TT_MAX_SIZES], nsizes; /* a workload has one answer, of size 0 */
     tt_sim_request model;
+    tt_plugins plugins; /* the model points here */
     const char *trace, *report;
     bool json, csv;
     char command[1024];

@@ -70,6 +70,8 @@ static void sum_up(const run *r, const tt_outcome *outcome, tt_answer *answer)
 {
     const tt_question *q = r->study->question;
     answer->algorithm = q->workload ? r->c->algorithm : outcome->algorithm->name;
+    if (outcome->algorithm == &tt_from_relays)
+        answer->algorithm = "relayed"; /* that is only the second hop */
     answer->estimated = outcome->estimated;
     answer->time_us = outcome->seconds * 1e6;
     answer->bound_us = outcome->bound * 1e6;
