@@ -53,6 +53,8 @@ Test(reasons, a_slow_nic_is_blamed_though_other_links_are_busier)
     cr_expect_str_eq(text_in(faults, 0, "fault"), "--straggler 0=50%");
     cr_expect_float_eq(number_in(faults, 0, "cost_us"), 15000, 1000);
     expect_us(faults, 1, "cost_us", 6000);
+    rows = explain(STEP, "--slow node1/nic.0:fabric.0=99% --straggler 0=50%");
+    cr_expect(strstr(text_in(rows, 0, "bottleneck"), "gpu"));
     cr_expect(
         strstr(in_folder("tutti sim toy.yaml --workload w --slow node1/nic.0:fabric.0=25%%").out,
                "=25% costs 6 ms, which is 12.8% of the 47 ms"));

@@ -123,6 +123,7 @@ static bool weigh_each(tt_reasons *r, const tt_scene *scene, const tt_scene *sou
             double us = only_us;
             if (only_us == 0 && !time_in(&alone, solos, workload, &us))
                 return false;
+            fault->slows = kinds[k].change == TT_SLOW;
             fault->cost_us = us - r->sound_us;
             tt_append(fault->option, sizeof fault->option, "%s %s", kinds[k].flag, words->items[i]);
             tt_text_disarm(fault->option);
@@ -146,14 +147,15 @@ bool tt_weigh_faults(tt_case *c, const tt_scene *scene, tt_solos *solos,
         return true;
     if (!time_in(&sound, solos, workload, &r->sound_us))
         return false;
-    double cost_us = answer->time_us - r->sound_us;
     if (count > TT_MAX_FAULTS) {
-        r->faults[r->nfaults++].cost_us = cost_us;
+        r->faults[r->nfaults++] =
+            (struct tt_fault){.cost_us = answer->time_us - r->sound_us, .slows = true};
         tt_append(r->faults->option, sizeof r->faults->option, "the set of %zu faults", count);
     } else if (!weigh_each(r, scene, &sound, solos, workload, count == 1 ? answer->time_us : 0)) {
         return false;
     }
-    if (cost_us > NOTICEABLE * r->sound_us)
-        blame(c, outcome, edge_on_path(&outcome->path, true), answer);
+    for (const struct tt_fault *fault = r->faults; fault < r->faults + r->nfaults; fault++)
+        if (fault->slows && fault->cost_us > NOTICEABLE * r->sound_us)
+            blame(c, outcome, edge_on_path(&outcome->path, true), answer);
     return true;
 }

@@ -31,6 +31,7 @@ typedef struct tt_reasons {
     struct tt_fault {
         char option[200]; /* as on the command line */
         double cost_us;   /* what it adds to `sound_us` when nothing else is wrong */
+        bool slows;       /* it is a --slow, or a set that may have one */
     } faults[TT_MAX_FAULTS];
     size_t nfaults; /* the costliest first */
     double sound_us;
