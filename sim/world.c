@@ -204,7 +204,7 @@ static tutti_status fold_or_give_up(tt_world *world, tt_error *error)
     bool wanted = !request->data && !request->unfolded &&
                   nranks >= (request->timeline ? MOST_PICTURED + 1 : FEWEST_FOLDED);
     /* It has a limit of its own, since what it saves is far more. */
-    if (alike && wanted && to_fold <= 2 * network->effort.limit)
+    if (alike && wanted && to_fold <= 2 * TT_USUAL_EFFORT * (request->effort ? request->effort : 1))
         TT_TRY(tt_fold_ranks(&network->folding, &folder, error));
     if (to_build / network->folding.size > network->effort.limit && limit > 0)
         return give_up(world, "its schedules take too long to build", error);
@@ -219,7 +219,8 @@ tutti_status tt_world_open(tt_world *world, const tt_topology *topology,
                                                                             : TT_SIM_MESSAGE_BYTES};
     world->selector.forced.algorithm[request->collective] = request->algorithm;
     world->selector.tuning = request->tuning;
-    world->selector.plugins = request->plugins;
+    TT_TRY(tt_plugins_load(&world->plugins, error));
+    world->selector.plugins = world->plugins.algorithms;
     TT_TRY(tt_selector_init(&world->selector, topology, error));
     tt_query query = {request->collective, request->bytes, request->traffic != NULL};
     /* In these, no rank knows all the counts. */

@@ -33,14 +33,15 @@ static const char usage[] =
     "  --algorithm LIST  names from tutti info, auto for the library's choice, or all\n"
     "  --like nccl     use NCCL's algorithms, protocols and costs instead of "
     "Tutti's\n" TT_SCENE_HELP
-    "  --compete JOB     another job repeats a call, as in alltoall:256M@32-63\n\n"
+    "  --compete JOB     another job repeats a call, as in alltoall:256M@32-63\n"
+    "  --effort N      work N times as long on a call before the estimator answers for it\n\n"
     "Output:\n"
     "  --json, --csv   print this instead of a table\n"
     "  --trace FILE    also write a trace for ui.perfetto.dev\n"
     "  --report FILE   also write an HTML page with curves, loads and a timeline\n"
     "  -h, --help      print this text\n";
 
-enum { MOST_SKEW = 1000, MOST_OF_A_FIGURE = 1 << 26 };
+enum { MOST_EFFORT = 1000, MOST_SKEW = 1000, MOST_OF_A_FIGURE = 1 << 26 };
 
 static bool parse_sweep(tt_question *q, char *text)
 {
@@ -102,6 +103,10 @@ static bool parse_option(tt_question *q, tt_loose_options *loose, int option)
         return parse_collective(q, optarg);
     case 'D':
         return tt_arg_int("--seeds", optarg, 1, TT_MAX_SEEDS, &q->nseeds);
+    case 'F':
+        index = 1;
+        q->model.effort = tt_arg_int("--effort", optarg, 1, MOST_EFFORT, &index) ? index : 0;
+        return q->model.effort > 0;
     case 'K':
         return parse_skew(q, optarg);
     case 'e':
@@ -148,6 +153,7 @@ static bool parse_command_line(tt_question *q, int argc, char **argv)
         {"collective", required_argument, NULL, 'C'},
         {"sizes", required_argument, NULL, 'S'},
         {"seeds", required_argument, NULL, 'D'},
+        {"effort", required_argument, NULL, 'F'},
         {"skew", required_argument, NULL, 'K'},
         {"experts", required_argument, NULL, 'e'},
         {"top-k", required_argument, NULL, 'k'},
@@ -167,6 +173,7 @@ static bool parse_command_line(tt_question *q, int argc, char **argv)
         {"help", no_argument, NULL, 'h'},
         {NULL, 0, NULL, 0}};
     tt_loose_options loose = {0};
+    q->model.effort = 1;
     q->experts = (tt_expert_question){.nexperts = 256, .top_k = 8, .hidden = 7168, .ntokens = 128};
     tt_quote_command(argc, argv, q->command, sizeof q->command);
     for (int option; (option = tt_arg_next_or_help(argc, argv, ":h", options, usage)) != -1;)
