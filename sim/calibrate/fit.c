@@ -126,11 +126,13 @@ static double model(const fit *f, const tt_trial *trial, const tt_point *point,
     return fmax(seconds, point->latest / 100);
 }
 
-/* The error that a cost must remove to move by a factor of e. NCCL's efficiencies are well known,
- * so they take two large sizes that depend on them, unless the runs are very short. */
+/* The error that a cost must remove to move by a factor of e. NCCL's efficiencies and its latencies
+ * inside a node are well known, so they take two large sizes that depend on them, unless the runs
+ * are very short. */
 static double reluctance(const fit *f, tt_cost cost, double weights)
 {
-    bool known = f->library == TT_NCCL && tt_cost_infos[cost].efficiency;
+    bool known = f->library == TT_NCCL &&
+                 (tt_cost_infos[cost].efficiency || cost == TT_CALL || cost == TT_HOP);
     return fmin(2 * LARGE_WEIGHT, 0.15 * weights) / (known ? 1 : 20);
 }
 

@@ -10,13 +10,13 @@
  * Simple sends none, but waits for a memory fence at each hop, and flushes what a NIC delivers,
  * which takes as long again as the crossing. */
 static const struct {
-    double hop, crossing; /* seconds that it adds */
+    double call, hop, crossing; /* seconds that it adds */
     double fences, flushes, links, network;
     size_t least_chunk, most_chunk; /* as calcCollChunking in src/enqueue.cc picks them */
 } protocols[TT_PROTOCOLS] = {
-    [TT_LL] = {0, 0, 0, 0, 0.35, 0.125, 32 * TT_KIB, 32 * TT_KIB},
-    [TT_LL128] = {1.3e-6, 2.9e-6, 0, 0, 0.92, 0.92, 32 * TT_KIB, 512 * TT_KIB},
-    [TT_SIMPLE] = {0, 0, 1, 1, 1, 1, 512 * TT_KIB, 512 * TT_KIB},
+    [TT_LL] = {0, 0, 0, 0, 0, 0.35, 0.125, 32 * TT_KIB, 32 * TT_KIB},
+    [TT_LL128] = {7.4e-6, 1.3e-6, 2.9e-6, 0, 0, 0.92, 0.92, 32 * TT_KIB, 512 * TT_KIB},
+    [TT_SIMPLE] = {1.8e-6, 0, 0, 1, 1, 1, 1, 512 * TT_KIB, 512 * TT_KIB},
 };
 
 enum {
@@ -34,6 +34,8 @@ enum {
 #define CHANNEL_RATE 25e9
 /* What NCCL expects to keep of a channel's rate in a tree. */
 #define TREE_SHARE 0.92
+/* What its tables add to a crossing in nvls_tree. */
+#define SWITCH_CROSSING 6.9e-6
 /* A way with more channels must be this much faster. */
 #define TOLERANCE 1.01
 #define MOST_MESSAGE_BYTES ((size_t)1 << 36)
@@ -54,7 +56,7 @@ static way with(way w, const tt_algorithm *algorithm, tt_protocol protocol, int 
                 double efficiency)
 {
     const tt_figures *f = &w.machine->figures;
-    tt_surcharge s = {w.cost[TT_CALL],
+    tt_surcharge s = {w.cost[TT_CALL] + protocols[protocol].call,
                       w.cost[TT_HOP] + protocols[protocol].hop +
                           w.cost[TT_FENCE] * protocols[protocol].fences,
                       w.cost[TT_NETWORK_HOP] + protocols[protocol].crossing +
@@ -171,6 +173,8 @@ static tt_nccl_plan nvls(way w)
     double tile = cut_into(&w, switch_chunk(&w) * SWITCH_CHANNELS / 2, 2 * size, 2 * size);
     w.plan.in_switch = true;
     w.plan.surcharge.call += SWITCH_FENCES * w.cost[TT_FENCE];
+    w.plan.surcharge.network_hop += SWITCH_CROSSING;
+    w.far_hop += SWITCH_CROSSING;
     w.near = (1 + 1.0 / size) * f->near.pair / w.plan.surcharge.links;
     w.far = f->far.all[0] / size / w.plan.surcharge.network;
     return taking(w, 2 * (w.near_hop + tile * w.near) + tree_path(&w, tile) +

@@ -88,7 +88,7 @@ Test(nccl, a_ring_takes_its_hops_and_its_bytes)
     tt_sim_result large = like_nccl(&machine, TT_ALLREDUCE, 1 << 30, NULL);
     cr_assert_str_eq(large.algorithm->name, "ring/Simple");
     cr_assert_float_eq(large.seconds,
-                       LAUNCH + 3e-6 + 14 * (NEAR_LATENCY + 6e-6 + (1 << 27) / (NEAR_RATE / 2)),
+                       LAUNCH + 4.8e-6 + 14 * (NEAR_LATENCY + 6e-6 + (1 << 27) / (NEAR_RATE / 2)),
                        5e-6);
     tt_sim_result small = like_nccl(&machine, TT_ALLGATHER, 8, NULL);
     cr_assert_str_eq(small.algorithm->name, "ring/LL");

@@ -22,7 +22,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 LARGE = 32 << 20
-TARGETS = {False: 0.25, True: 0.08}  # by whether a size is large
+TARGETS = {False: 0.12, True: 0.05}  # by whether a size is large
 SKIPPED = 77
 
 # By the start of a run's name.
@@ -37,8 +37,9 @@ MACHINES = {
     "polaris": "polaris",
     "rtx4090": "rtx4090-8gpu",
 }
-# These have another machine's GPUs, and a network of the same kind as each other's.
-EFA = {"aws-p4d": "dgx-a100", "aws-p5": "dgx-h100"}
+# These have another machine's GPUs, so only their networks are fitted.
+GPUS_OF = {"aws-p4d": "dgx-a100", "aws-p5": "dgx-h100", "polaris": "dgx-a100"}
+NETWORK_LIKE = {"aws-p4d": "aws-p5", "aws-p5": "aws-p4d"}
 # What the shipped machines say of NCCL's protocols, which is not fitted.
 PROTOCOLS = {"aws-p4d": {"no_ll": "true", "no_ll128": "true"}, "polaris": {"no_ll128": "true"}}
 
@@ -110,12 +111,15 @@ class Study:
     def costs(self, machine: str, known: list[Run]) -> dict[str, str]:
         own = [run for run in known if run.machine == machine]
         given = PROTOCOLS.get(machine, {})
-        if machine not in EFA:
+        if machine not in GPUS_OF:
             return self.calibrate(own, given)
-        gpus = self.costs(EFA[machine], known) | given
+        theirs = self.costs(GPUS_OF[machine], known)
+        gpus = {
+            key: value for key, value in theirs.items() if not key.startswith("network")
+        } | given
         if own:
             return self.calibrate(own, gpus, "--fit=network_hop,network_efficiency")
-        sibling = self.costs(next(other for other in EFA if other != machine), known)
+        sibling = self.costs(NETWORK_LIKE[machine], known) if machine in NETWORK_LIKE else {}
         return gpus | {key: value for key, value in sibling.items() if key.startswith("network")}
 
     def errors(self, run: Run, costs: dict[str, str] | None, stride: int = 1) -> Errors:
@@ -180,7 +184,7 @@ def main() -> int:
         if options.verbose:
             print("   ", *(f"{error:+.0%}" for _, error in errors))
         pooled += errors
-        of_known_machines += errors if run.machine in EFA.values() else []
+        of_known_machines += errors if run.machine in GPUS_OF.values() else []
     met = report("all", pooled) and bool(pooled)
     if options.mode == "leave-out":
         report("those of dgx-a100 and dgx-h100", of_known_machines)
