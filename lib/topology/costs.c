@@ -15,6 +15,7 @@ const tt_cost_info tt_cost_infos[TT_COSTS] = {
     [TT_TREE_EFFICIENCY] = {"tree_efficiency", true, {1, 0.75}},
     [TT_SWITCH_EFFICIENCY] = {"switch_efficiency", true, {1, 0.85}},
     [TT_ISSUE] = {"issue", false, {0, 5e-6}},
+    [TT_ISSUE_PEER] = {"issue_peer", false, {0, 0.6e-6}},
 };
 
 tt_costs tt_costs_complete(tt_costs costs, tt_library library)

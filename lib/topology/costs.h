@@ -18,6 +18,7 @@ typedef enum tt_cost {
     TT_TREE_EFFICIENCY,
     TT_SWITCH_EFFICIENCY,
     TT_ISSUE,
+    TT_ISSUE_PEER,
     TT_COSTS
 } tt_cost;
 

@@ -198,16 +198,16 @@ static tt_nccl_plan sendrecv(way w)
                           w.machine->nnodes == 1 ? 0 : w.far_hop + w.bytes * far));
 }
 
-/* A group of sends and receives, all under way at once. The host and the kernel take up one peer
- * after another, itself too, each for the time of an LL hop, and so do the proxies, for their half
- * of what a crossing costs. */
+/* A group of sends and receives, all under way at once. The kernel takes up one peer after another,
+ * itself too, each for the time of an LL hop. So do the proxies, for their half of a crossing. */
 static tt_nccl_plan group(way w, bool pxn)
 {
     const tt_figures *f = &w.machine->figures;
     int n = w.machine->nranks, size = w.machine->node_size;
     bool all = w.collective == TT_ALLTOALL;
-    w.plan.least_seconds = n * (f->near.ring_latency + w.cost[TT_HOP]);
-    w.plan.surcharge.call += w.plan.least_seconds + (n - size) * w.cost[TT_NETWORK_HOP] / 2;
+    w.plan.least_seconds = n * w.cost[TT_ISSUE_PEER];
+    w.plan.surcharge.call +=
+        n * (f->near.ring_latency + w.cost[TT_HOP]) + (n - size) * w.cost[TT_NETWORK_HOP] / 2;
     double block = w.bytes / n, near = (all ? f->near.all : f->near.fan) / w.plan.surcharge.links;
     double far = all ? f->far.all[0] : f->far.one[0];
     if (pxn && w.collective == TT_SCATTER)

@@ -39,7 +39,8 @@ MACHINES = {
 }
 # These have another machine's GPUs, so only their networks are fitted.
 GPUS_OF = {"aws-p4d": "dgx-a100", "aws-p5": "dgx-h100", "polaris": "dgx-a100"}
-NETWORK_LIKE = {"aws-p4d": "aws-p5", "aws-p5": "aws-p4d"}
+# NCCL's own assumption, since the default has seen every run.
+START = {"network_hop": "2.3 us"}
 # What the shipped machines say of NCCL's protocols, which is not fitted.
 PROTOCOLS = {"aws-p4d": {"no_ll": "true", "no_ll128": "true"}, "polaris": {"no_ll128": "true"}}
 
@@ -96,7 +97,7 @@ class Study:
 
     def calibrate(self, runs: list[Run], start: dict[str, str], *flags: str) -> dict[str, str]:
         """Never starts from the shipped costs, which have seen every run."""
-        key = tuple(run.name for run in runs)
+        key = (block(start), *(run.name for run in runs))
         if runs and key not in self.fitted:
             with tempfile.NamedTemporaryFile("w") as log:
                 log.write("\n".join(run.log() for run in runs))
@@ -108,19 +109,23 @@ class Study:
             self.fitted[key] = dict(pair.split(": ") for pair in pairs)
         return self.fitted.get(key, start)
 
-    def costs(self, machine: str, known: list[Run]) -> dict[str, str]:
+    def own_costs(self, machine: str, known: list[Run]) -> dict[str, str]:
         own = [run for run in known if run.machine == machine]
-        given = PROTOCOLS.get(machine, {})
+        given = START | PROTOCOLS.get(machine, {})
         if machine not in GPUS_OF:
             return self.calibrate(own, given)
-        theirs = self.costs(GPUS_OF[machine], known)
-        gpus = {
-            key: value for key, value in theirs.items() if not key.startswith("network")
-        } | given
-        if own:
-            return self.calibrate(own, gpus, "--fit=network_hop,network_efficiency")
-        sibling = self.costs(NETWORK_LIKE[machine], known) if machine in NETWORK_LIKE else {}
-        return gpus | {key: value for key, value in sibling.items() if key.startswith("network")}
+        theirs = self.own_costs(GPUS_OF[machine], known)
+        gpus = {key: value for key, value in theirs.items() if not key.startswith("network")}
+        return self.calibrate(own, gpus | given, "--fit=network_hop,network_efficiency")
+
+    def costs(self, machine: str, known: list[Run]) -> dict[str, str]:
+        """Where no run shows a network's latency, it is the median of the others'."""
+        shown = {run.machine for run in known if run.nodes > 1 and run.rows[0][0] < LARGE}
+        costs = self.own_costs(machine, known)
+        if machine in shown or not shown:
+            return costs
+        hops = [float(self.own_costs(m, known)["network_hop"].split()[0]) for m in sorted(shown)]
+        return costs | {"network_hop": f"{statistics.median(hops):.2f} us"}
 
     def errors(self, run: Run, costs: dict[str, str] | None, stride: int = 1) -> Errors:
         rows = run.rows[::-stride][::-1]
