@@ -32,15 +32,16 @@ fabric: {kind: switch, latency: 20 us}  # assumed to be that of a p5's EFA [7]
 # Fitted to one published run on 2 nodes for the network, and dgx-a100's for the rest.
 # docs/accuracy.md has the sources and the errors.
 nccl:
-  call: 15.59 us
-  hop: 0.34 us
-  network_hop: 61.96 us
-  link_efficiency: 74.4%
-  network_efficiency: 85.7%
-  fence: 8.82 us
+  call: 0 us
+  hop: 0 us
+  network_hop: 3.39 us
+  link_efficiency: 73.8%
+  network_efficiency: 82.3%
+  fence: 3.51 us
   tree_efficiency: 75%
   switch_efficiency: 85%
-  issue: 4.4 us
+  issue: 4.35 us
+  issue_peer: 0.81 us
   # The plug-in leaves NCCL only Simple where EFA keeps no order [7], as assumed here.
   no_ll: true
   no_ll128: true

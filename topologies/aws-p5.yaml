@@ -30,11 +30,12 @@ fabric: {kind: switch, latency: 20 us}  # EFA [5]
 # docs/accuracy.md has the sources and the errors.
 nccl:
   call: 0 us
-  hop: 0.08 us
-  network_hop: 26.58 us
-  link_efficiency: 79.4%
-  network_efficiency: 87.7%
-  fence: 6.21 us
+  hop: 0 us
+  network_hop: 8.79 us
+  link_efficiency: 80.6%
+  network_efficiency: 90%
+  fence: 6.98 us
   tree_efficiency: 75%
   switch_efficiency: 85%
   issue: 5 us
+  issue_peer: 0.6 us

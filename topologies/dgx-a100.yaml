@@ -30,12 +30,13 @@ fabric: {kind: switch, latency: 1.7 us}  # [2]
 # Fitted to five published runs of nccl-tests on 1 and 2 nodes.
 # docs/accuracy.md has the sources and the errors.
 nccl:
-  call: 15.59 us
-  hop: 0.34 us
-  network_hop: 2.08 us
-  link_efficiency: 74.4%
-  network_efficiency: 87.4%
-  fence: 8.82 us
+  call: 0 us
+  hop: 0 us
+  network_hop: 7.8 us
+  link_efficiency: 73.8%
+  network_efficiency: 86.6%
+  fence: 3.51 us
   tree_efficiency: 75%
   switch_efficiency: 85%
-  issue: 4.4 us
+  issue: 4.35 us
+  issue_peer: 0.81 us

@@ -29,11 +29,12 @@ fabric: {kind: switch, latency: 1.7 us}  # [2]
 # docs/accuracy.md has the sources and the errors.
 nccl:
   call: 0 us
-  hop: 0.08 us
-  network_hop: 6.81 us
-  link_efficiency: 79.4%
-  network_efficiency: 87.7%
-  fence: 6.21 us
+  hop: 0 us
+  network_hop: 5.81 us
+  link_efficiency: 80.6%
+  network_efficiency: 87.6%
+  fence: 6.98 us
   tree_efficiency: 75%
   switch_efficiency: 85%
   issue: 5 us
+  issue_peer: 0.6 us

@@ -42,11 +42,12 @@ fabric: {kind: switch, latency: 1.7 us}  # [2]
 # docs/accuracy.md has the sources and the errors.
 nccl:
   call: 0 us
-  hop: 2.4 us
-  network_hop: 2.3 us
-  link_efficiency: 85.7%
+  hop: 0 us
+  network_hop: 5.8 us
+  link_efficiency: 84%
   network_efficiency: 90%
-  fence: 3.79 us
+  fence: 2.8 us
   tree_efficiency: 75%
   switch_efficiency: 85%
-  issue: 5 us
+  issue: 6.01 us
+  issue_peer: 0.6 us

@@ -30,10 +30,11 @@ fabric: {kind: switch, latency: 1.7 us}  # [2]
 nccl:
   call: 0 us
   hop: 0 us
-  network_hop: 2.3 us
-  link_efficiency: 76.9%
+  network_hop: 5.8 us
+  link_efficiency: 77.7%
   network_efficiency: 90%
-  fence: 2.8 us
+  fence: 3.66 us
   tree_efficiency: 75%
   switch_efficiency: 85%
   issue: 5 us
+  issue_peer: 0.6 us

@@ -22,5 +22,17 @@ node:
     - {name: nvlink, between: [gpu, gpu], count: 4, rate: 25 GB/s, latency: 0.6 us}  # [1]
     - {name: pcie, between: [[gpu, cpu], [nic, cpu]], rate: 31 GB/s, latency: 0.25 us}  # [1]
 fabric: {kind: switch, latency: 1.7 us}  # [2]
+# Fitted to one published run on 256 nodes for the network, and dgx-a100's for the rest.
+# docs/accuracy.md has the sources and the errors.
 nccl:
+  call: 0 us
+  hop: 0 us
+  network_hop: 3.96 us
+  link_efficiency: 73.8%
+  network_efficiency: 72.6%
+  fence: 3.51 us
+  tree_efficiency: 75%
+  switch_efficiency: 85%
+  issue: 4.35 us
+  issue_peer: 0.81 us
   no_ll128: true  # NCCL rules it out where the way to a NIC crosses the CPU [2]

@@ -24,3 +24,16 @@ node:
     - {name: pcie, between: [[gpu, cpu], [nic, cpu.1]], rate: 31 GB/s, latency: 0.5 us}  # 4.0 x16
     - {name: socket, between: [cpu, cpu], rate: 16 GB/s, latency: 0.5 us}  # AMD [2]
 fabric: {kind: switch, latency: 1.7 us}  # [2]
+# Fitted to one published run of nccl-tests on 1 node; the network is not fitted.
+# docs/accuracy.md has the sources and the errors.
+nccl:
+  call: 0 us
+  hop: 0 us
+  network_hop: 5.8 us
+  link_efficiency: 90.3%
+  network_efficiency: 90%
+  fence: 7.46 us
+  tree_efficiency: 75%
+  switch_efficiency: 85%
+  issue: 5.17 us
+  issue_peer: 0.6 us
