@@ -86,7 +86,7 @@ static tutti_status simulate(const tt_solos *solos, record *made, bool unique, d
     request.health = solos->scenario->health;
     request.busy = busy;
     if (unique)
-        request.effort = TT_MIN(
+        request.effort *= TT_MIN(
             EFFORT_OF_ALL_TEAMS * (double)view.ranks.count / (double)solos->scenario->job.count, 1);
     if (solos->tick)
         solos->tick();

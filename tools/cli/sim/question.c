@@ -135,11 +135,11 @@ static bool settle_algorithms(tt_question *q)
     if (q->all_algorithms || names->count == 0)
         *names = (tt_words){{"auto"}, 1};
     tt_error error;
-    if (tt_plugins_load(&q->plugins, &error) != TUTTI_OK)
+    tt_plugins plugins;
+    if (tt_plugins_load(&plugins, &error) != TUTTI_OK)
         return tt_complain("%s", error.text);
-    q->model.plugins = q->plugins.algorithms;
     if (q->all_algorithms &&
-        !(add_candidates(q, tt_algorithms) && add_candidates(q, q->model.plugins)))
+        !(add_candidates(q, tt_algorithms) && add_candidates(q, plugins.algorithms)))
         return false;
     for (size_t i = 0; i < names->count; i++)
         if (!tt_force_algorithm(q, names->items[i], &(tt_forced){0}))

@@ -28,7 +28,6 @@ typedef struct tt_question {
     tt_expert_question experts;
     size_t sizes[TT_MAX_SIZES], nsizes; /* a workload has one answer, of size 0 */
     tt_sim_request model;
-    tt_plugins plugins; /* the model points here */
     const char *trace, *report;
     bool json, csv;
     char command[1024];
