@@ -7,9 +7,12 @@
 #include <string.h>
 
 /* Work is counted in operands, of which a core gets through about five million a second. */
-#define QUICK_WORK 5e4
-#define SAMPLE_WORK 5e5
-#define THOROUGH_WORK 4e6
+typedef struct allowance {
+    double least, each; /* in all, and for each rank of the job */
+} allowance;
+
+static const allowance quick_work = {5e4, 0}, trifling_work = {3e3, 0};
+static const allowance sample_work = {5e5, 64}, thorough_work = {4e6, 400};
 
 typedef struct tt_known_profile {
     tt_subject subject;
@@ -168,9 +171,9 @@ static tutti_status sample(tt_estimator *e, tt_subject s, int first, int end, tt
     return status;
 }
 
-static bool affords(const tt_estimator *e, const known_profile *k, int nranks, double limit)
+static bool affords(const tt_estimator *e, const known_profile *k, int nranks, allowance a)
 {
-    return k->work * nranks <= limit * fmax(e->effort, 1);
+    return k->work * nranks <= fmax(a.least, a.each * e->layout->nranks) * fmax(e->effort, 1);
 }
 
 /* A root's schedule may be far longer than the others, so the last rank's is the measure. Building
@@ -192,7 +195,7 @@ static tutti_status sample_nodes(tt_estimator *e, known_profile *k, tt_error *er
     const int *starts = e->layout->starts;
     int nnodes = e->layout->nnodes, width = 0;
     do {
-        if (!affords(e, k, starts[++width], SAMPLE_WORK))
+        if (!affords(e, k, starts[++width], sample_work))
             return width > 1 ? TUTTI_OK : sample(e, k->subject, 0, 1, &k->profile, error);
         TT_TRY(sample(e, k->subject, 0, starts[width], &k->profile, error));
     } while (k->profile.rough && width < TT_MIN(nnodes, 2) &&
@@ -218,7 +221,7 @@ static tutti_status make(tt_estimator *e, known_profile *k, const known_profile 
     TT_TRY(weigh_work(e, k, error));
     /* Where nodes share no link, a sample loses nothing. */
     bool uneven = e->fabric > 0 || e->weakest > 0 || e->skew.share;
-    if (affords(e, k, nranks, uneven ? QUICK_WORK : QUICK_WORK / 16))
+    if (affords(e, k, nranks, uneven ? quick_work : trifling_work))
         return sample(e, k->subject, 0, nranks, &k->profile, error);
     return sample_nodes(e, k, error);
 }
@@ -259,7 +262,7 @@ static tutti_status look_up(tt_estimator *e, tt_subject subject, const tt_profil
     const known_profile *k;
     TT_TRY(find(e, first, NULL, &k, error));
     if (subject.thorough && k->serves && k->profile.rough &&
-        affords(e, k, e->layout->nranks, THOROUGH_WORK))
+        affords(e, k, e->layout->nranks, thorough_work))
         TT_TRY(find(e, subject, k, &k, error));
     *profile = k->serves ? &k->profile : NULL;
     return TUTTI_OK;
