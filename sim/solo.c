@@ -86,13 +86,16 @@ static tutti_status simulate(const tt_solos *solos, record *made, bool unique, d
     request.health = solos->scenario->health;
     request.busy = busy;
     if (unique)
-        request.effort = TT_MIN(
+        request.effort *= TT_MIN(
             EFFORT_OF_ALL_TEAMS * (double)view.ranks.count / (double)solos->scenario->job.count, 1);
     if (solos->tick)
         solos->tick();
     TT_TRY(tt_simulate(&view, &request, &made->solo.alone, error));
     if (pattern)
         TT_TRY(tt_raise_uneven_bound(&view, &request, &made->solo.alone.bound, error));
+    /* An estimate from a sample of the ranks can miss the busiest. */
+    if (made->solo.alone.estimated)
+        made->solo.alone.seconds = TT_MAX(made->solo.alone.seconds, made->solo.alone.bound);
     for (uint32_t e = 0; e < view.edges.count; e++)
         TT_TRY(add_demand(&made->solo, e, busy[e], error));
     return TUTTI_OK;

@@ -8,6 +8,7 @@
 tutti_status tt_measure_regret(const tt_topology *topology, tt_sim_request request,
                                tt_regret *regret, tt_error *error)
 {
+    request.effort = 1;
     TT_TRY(tt_simulate(topology, &request, &regret->pick, error));
     regret->best = regret->pick;
     for (const tt_algorithm *const *entry = tt_algorithms; *entry; entry++) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cli/scene.h"
+#include "load/algorithm.h"
 #include "sim/workload/experts.h"
 
 enum { TT_MAX_CASES = 1000, TT_MAX_SWEEPS = 8, TT_MAX_SEEDS = 1000, TT_MAX_RUNS = 10000 };
