@@ -50,12 +50,13 @@ static void set_the_scene(tt_fabric fabric)
 static tt_program *begin_workload(void)
 {
     tt_program *program;
-    int *few = memcpy(malloc(sizeof(int[2])), (int[]){2, 21}, sizeof(int[2]));
     must(tt_workload_begin(&workload, RANKS, &error));
     cr_assert(TT_PUSH(workload.groups, (tt_group){"tensor", EACH, 1, NULL}) &&
               TT_PUSH(workload.groups, (tt_group){"data", NODES / 2, EACH, NULL}) &&
               TT_PUSH(workload.groups, (tt_group){"stages", 2, RANKS / 2, NULL}) &&
-              TT_PUSH(workload.groups, (tt_group){"few", 2, 1, few}));
+              TT_PUSH(workload.groups, (tt_group){"few", 2, 1, NULL}));
+    workload.groups.items[FEW].members =
+        memcpy(malloc(sizeof(int[2])), (int[]){2, 21}, sizeof(int[2]));
     must(tt_workload_add_program(&workload, "", &program, &error));
     return program;
 }
