@@ -200,14 +200,13 @@ tutti_status tt_sim_network_open(tt_sim_network *network, const tt_topology *top
                                  const tt_sim_request *request, tt_error *error)
 {
     size_t nedges = topology->edges.count;
-    bool patient = request->data || request->every_tile;
-    *network = (tt_sim_network){
-        .router = {.topology = topology},
-        .carries_data = request->data != NULL,
-        .folding.size = 1,
-        .effort.limit =
-            patient ? INFINITY : TT_USUAL_EFFORT * (request->effort ? request->effort : 1),
-        .timeline = request->timeline};
+    bool patient = request->data || request->effort == 0;
+    *network =
+        (tt_sim_network){.router = {.topology = topology},
+                         .carries_data = request->data != NULL,
+                         .folding.size = 1,
+                         .effort.limit = patient ? INFINITY : TT_USUAL_EFFORT * request->effort,
+                         .timeline = request->timeline};
     network->pairs = calloc(topology->ranks.count, sizeof *network->pairs);
     network->carried = calloc(nedges + 1, sizeof *network->carried);
     network->rates = calloc(nedges + 1, sizeof *network->rates);

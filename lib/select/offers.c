@@ -1,0 +1,175 @@
+#include "select/offers.h"
+
+#include <math.h>
+#include <string.h>
+
+/* The estimator cannot tell times apart that are closer than this, so the leaner way wins. */
+#define TOLERANCE 1.02
+
+/* A plug-in is proved for each root, so a rooted one competes on only so many ranks. */
+enum { MOST_ROOTS_TRIED = 64 };
+
+/* Of about equally fast tiles, the largest. */
+static tutti_status ask(const tt_inquiry *q, tt_choice asked, tt_offer *made)
+{
+    const tt_selector *selector = q->selector;
+    const tt_profile *profile = NULL;
+    tt_subject subject = {asked.algorithm, q->query.collective, asked.channels,
+                          selector->message_bytes, q->thorough};
+    if (!tt_collective_is_paired(subject.collective))
+        TT_TRY(tt_estimator_profile(selector->estimator, subject, &profile, q->error));
+    int first = TT_MAX(asked.halvings, 0),
+        last = asked.halvings == TT_ANY ? TT_MOST_HALVINGS : first;
+    *made = (tt_offer){{asked.algorithm, asked.channels, first}, .estimate.seconds = INFINITY};
+    if (!profile)
+        return TUTTI_OK;
+    tt_estimate estimates[TT_MOST_HALVINGS + 1];
+    double least = INFINITY;
+    for (int h = first; h <= last; h++) {
+        estimates[h] =
+            tt_profile_time(profile, &selector->figures, tt_largest_in_class(q->query.bytes), h);
+        least = fmin(least, estimates[h].seconds);
+    }
+    while (first < last && estimates[first].seconds > least * TOLERANCE)
+        first++;
+    *made = (tt_offer){{asked.algorithm, asked.channels, first},
+                       estimates[first],
+                       isinf(least),
+                       profile->rough,
+                       .peers = profile->peers};
+    return TUTTI_OK;
+}
+
+/* `*gained` says whether it replaced the best. */
+static tutti_status try_channels(const tt_inquiry *q, tt_choice asked, int channels, tt_offer *best,
+                                 bool *gained)
+{
+    tt_offer made;
+    asked.channels = channels;
+    TT_TRY(ask(q, asked, &made));
+    double needed = channels > best->choice.channels ? 1 / TOLERANCE : TOLERANCE;
+    *gained = made.estimate.seconds < best->estimate.seconds * needed && made.rough <= best->rough;
+    *best = *gained ? made : *best;
+    return TUTTI_OK;
+}
+
+/* Channels double while that pays. Links may also come in threes or sevens, so the numbers between
+ * the last two follow. */
+tutti_status tt_best_offer(const tt_inquiry *q, tt_choice asked, tt_offer *best)
+{
+    bool open = asked.channels == TT_ANY, gained = open && asked.algorithm->multichannel;
+    TT_TRY(ask(q, (tt_choice){asked.algorithm, open ? 1 : asked.channels, asked.halvings}, best));
+    for (int channels = 2; gained && channels <= TT_MAX_CHANNELS; channels *= 2)
+        TT_TRY(try_channels(q, asked, channels, best, &gained));
+    int power = open ? best->choice.channels : 1;
+    const int others[] = {power * 3 / 2, power * 7 / 8, power * 3 / 4};
+    for (size_t i = 0; power > 1 && i < TT_LENGTH(others); i++)
+        if (others[i] <= TT_MAX_CHANNELS && others[i] != best->choice.channels)
+            TT_TRY(try_channels(q, asked, others[i], best, &gained));
+    return TUTTI_OK;
+}
+
+const char *tt_objection(const tt_selector *selector, const tt_algorithm *algorithm, tt_query query)
+{
+    if (selector->reproducible && tt_collectives[query.collective].reduces &&
+        !algorithm->rank_order)
+        return "it does not fold in rank order, as TUTTI_REPRODUCIBLE asks";
+    if (query.uneven && !algorithm->uneven)
+        return "it takes no per-rank counts";
+    return NULL;
+}
+
+/* A rough time is too low by an unknown amount, so it counts only where there is no other. */
+static int compare_offers(const void *left, const void *right)
+{
+    const tt_offer *a = left, *b = right;
+    int x = isinf(a->estimate.seconds) ? 2 : a->rough,
+        y = isinf(b->estimate.seconds) ? 2 : b->rough;
+    if (x != y)
+        return x - y;
+    return a->estimate.seconds != b->estimate.seconds
+               ? TT_COMPARE(a->estimate.seconds, b->estimate.seconds)
+               : TT_COMPARE(a->seniority, b->seniority);
+}
+
+/* A plug-in must not fail a call that a built-in algorithm would serve. */
+static tutti_status try_plugin(const tt_inquiry *q, const tt_algorithm *plugin, bool *serves)
+{
+    const tt_node_layout *layout = &q->selector->layout;
+    int roots = tt_collectives[q->query.collective].rooted ? layout->nranks : 1;
+    *serves = roots <= MOST_ROOTS_TRIED;
+    for (int i = 0; *serves && i < 2 * roots; i++) {
+        tt_request request = {q->query.collective,
+                              i / 2,
+                              layout->nranks,
+                              i / 2,
+                              i % 2,
+                              1,
+                              layout,
+                              .reproducible = q->selector->reproducible};
+        tt_schedule schedule;
+        tutti_status status = tt_algorithm_build(plugin, request, &schedule, q->error);
+        if (status == TUTTI_ERR_SYSTEM)
+            return status;
+        if ((*serves = status == TUTTI_OK))
+            tt_schedule_free(&schedule);
+    }
+    return TUTTI_OK;
+}
+
+static tutti_status gather_offers(const tt_inquiry *q, const tt_algorithm *const *list,
+                                  tt_ranking *r)
+{
+    for (; list && *list && r->count < TT_MOST_OFFERS; list++) {
+        bool serves = tt_is_candidate(*list, q->query.collective, q->selector->layout.nnodes) &&
+                      !tt_objection(q->selector, *list, q->query);
+        if (serves && (*list)->digest)
+            TT_TRY(try_plugin(q, *list, &serves));
+        if (!serves)
+            continue;
+        TT_TRY(tt_best_offer(q, (tt_choice){*list, TT_ANY, TT_ANY}, &r->offers[r->count]));
+        r->offers[r->count].seniority = r->count;
+        r->count++;
+    }
+    qsort(r->offers, r->count, sizeof *r->offers, compare_offers);
+    return TUTTI_OK;
+}
+
+/* Only a rough offer that might win is worth the schedules of all ranks. */
+static tutti_status look_closer(tt_inquiry q, tt_ranking *r)
+{
+    q.thorough = true;
+    double least = r->offers->rough ? INFINITY : r->offers->estimate.seconds;
+    for (tt_offer *o = r->offers; o < r->offers + r->count; o++) {
+        if (!o->rough || o->estimate.seconds > least * TOLERANCE)
+            continue;
+        size_t seniority = o->seniority;
+        TT_TRY(tt_best_offer(&q, (tt_choice){o->choice.algorithm, TT_ANY, TT_ANY}, o));
+        o->seniority = seniority;
+        least = o->rough ? least : fmin(least, o->estimate.seconds);
+    }
+    qsort(r->offers, r->count, sizeof *r->offers, compare_offers);
+    return TUTTI_OK;
+}
+
+static bool is_leaner(const tt_offer *a, const tt_offer *b)
+{
+    return a->peers != b->peers ? a->peers < b->peers : a->seniority < b->seniority;
+}
+
+tutti_status tt_rank_all(tt_inquiry q, tt_ranking *r)
+{
+    q.thorough = false;
+    TT_TRY(gather_offers(&q, tt_algorithms, r));
+    TT_TRY(gather_offers(&q, q.selector->plugins, r));
+    TT_TRY(look_closer(q, r));
+    size_t winner = 0;
+    for (size_t i = 1; i < r->count && r->offers[i].rough == r->offers->rough &&
+                       r->offers[i].estimate.seconds <= r->offers->estimate.seconds * TOLERANCE;
+         i++)
+        winner = is_leaner(&r->offers[i], &r->offers[winner]) ? i : winner;
+    tt_offer won = r->offers[winner];
+    memmove(r->offers + 1, r->offers, winner * sizeof won);
+    r->offers[0] = won;
+    return TUTTI_OK;
+}
