@@ -20,7 +20,7 @@ typedef struct tt_ground {
     /* If all nodes do alike, the busiest link between switches takes this many times the sum of
      * what one node's messages take on such links. */
     double fabric;
-    tt_proportions skew;         /* optional */
+    tt_proportions skew;  /* optional */
     const double *health; /* likewise */
 } tt_ground;
 

@@ -13,7 +13,9 @@ static void expect_close(const char *path, int nnodes, const size_t *sizes, size
     for (size_t s = 0; s < nsizes; s++) {
         for (tt_collective c = 0; c < TT_BARRIER; c++) {
             tt_regret r;
-            cr_assert_eq(tt_measure_regret(&machine, (tt_sim_request){c, .bytes = sizes[s]}, &r, &error), TUTTI_OK);
+            cr_assert_eq(
+                tt_measure_regret(&machine, (tt_sim_request){c, .bytes = sizes[s]}, &r, &error),
+                TUTTI_OK);
             cr_expect_leq(tt_regret_ratio(&r), 1.10, "%s of %zu bytes: %s loses to %s",
                           tt_collectives[c].name, sizes[s], r.pick.algorithm->name,
                           r.best.algorithm->name);
