@@ -42,6 +42,7 @@ static void finish_sending(void *context)
     tt_sim_network *network = sender->network;
     if (network->last_end != tt_flows_now())
         tt_spend(&network->effort, (double)network->running * TT_EFFORT_OF_SHARING);
+    tt_spend(&network->effort, (double)network->running * TT_EFFORT_OF_ENDING);
     network->last_end = tt_flows_now();
     network->running--;
     tt_timeline_add(sender->network->timeline,

@@ -78,6 +78,11 @@ static void relay_channel(tt_builder *b, const tt_request *r, int c)
     tt_place own = tt_part(gathers ? tt_input(b) : tt_output(b), c, r->channels);
     tt_place blocks = gathers ? tt_output(b) : tt_input(b), desks[DESKS] = {0};
     int home = r->layout->node[r->root];
+    if (r->layout->node[r->rank] != home) {
+        tt_place relay = tt_peer(stand_in(r, home, r->rank), c);
+        tt_move(b, gathers ? own : relay, gathers ? relay : own);
+        return;
+    }
     /* The blocks with the longer way set out first, and arrive last. */
     for (int i = 0, relayed = 0; i < r->nranks; i++, tt_new_lane(b)) {
         int owner = owner_at(r, gathers ? home : home + 1, i), relay = stand_in(r, home, owner);

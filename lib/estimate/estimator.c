@@ -38,14 +38,15 @@ void tt_estimator_free(tt_estimator *e)
     pthread_mutex_destroy(&e->lock);
 }
 
-/* Every rank sends to its column of the node that is half way round. */
+/* Every rank sends to the node that is half way round, and to the next column, so as to leave
+ * its rail. */
 static tutti_status probe_fabric(tt_estimator *e, double *loads, tt_error *error)
 {
     const tt_node_layout *layout = e->layout;
     double busiest = 0, sum = 0;
     for (int from = 0; from < layout->nranks; from++) {
-        int to =
-            tt_relay_of(layout, from, (layout->node[from] + layout->nnodes / 2) % layout->nnodes);
+        int to = tt_column_rank(layout, (layout->node[from] + layout->nnodes / 2) % layout->nnodes,
+                                layout->local[from] + 1);
         tt_route route;
         TT_TRY(tt_route_find(&e->router, from, to, 0, &route, error));
         for (const uint32_t *edge = route.edges; edge < route.edges + route.nedges; edge++) {
@@ -177,13 +178,15 @@ static bool affords(const tt_estimator *e, const known_profile *k, int nranks, a
 }
 
 /* A root's schedule may be far longer than the others, so the last rank's is the measure. Building
- * one also lists the ranks for each channel, and follows each chunk. */
+ * one also lists a column or a whole ring for each channel, and follows each chunk. */
 static tutti_status weigh_work(const tt_estimator *e, known_profile *k, tt_error *error)
 {
     tt_schedule s;
     TT_TRY(build(e, k->subject, e->layout->nranks - 1, &s, error));
     double chunks = tt_space_chunks(&s, TT_INPUT) + tt_space_chunks(&s, TT_OUTPUT);
-    k->work = 8 + s.noperands + chunks / 8 + s.nranks * k->subject.channels / 256.0;
+    bool rings = k->subject.algorithm->arrangement == &tt_on_rings;
+    k->work =
+        8 + s.noperands + chunks / 8 + s.nranks * k->subject.channels / (rings ? 32.0 : 256.0);
     tt_schedule_free(&s);
     return TUTTI_OK;
 }

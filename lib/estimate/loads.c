@@ -4,6 +4,7 @@
 
 typedef struct way {
     uint32_t first, count; /* in `hops` */
+    uint32_t back;         /* the first of those by which it comes back in */
     float latency;
     float fabric; /* seconds for a byte on the shared fabric, which only a sample has */
     bool far, crowded;
@@ -62,6 +63,7 @@ static tutti_status find_way(meter *m, const tt_end *end, way *w, tt_error *erro
             w->fabric +=
                 (float)(ground->fabric / nodes / tt_edge_rate(m->topology, ground->health, *e));
     }
+    w->back = (uint32_t)m->hops.count;
     for (const uint32_t *e = back.edges; e < back.edges + back.nedges; e++)
         if (enters(m, *e, hearer->rank))
             listed &= TT_PUSH(m->hops, *e);
@@ -94,8 +96,9 @@ static const tt_overhead *overhead_of(const meter *m, const way *w)
     return w->far ? &m->ground->figures->far.overhead : &m->ground->figures->near.overhead;
 }
 
-/* How many chunks of an even call the step's data comes to. `peer` gets them. */
-static double chunks_of(const meter *m, uint32_t node, int peer)
+/* How many chunks of an even call the step's data comes to. In an alltoall that goes by the pair.
+ */
+static double chunks_of(const meter *m, uint32_t node, int from, int to)
 {
     const tt_schedule *s = &m->graph->schedules[m->graph->nodes[node].member];
     const tt_step *step = tt_graph_step(m->graph, node);
@@ -103,8 +106,16 @@ static double chunks_of(const meter *m, uint32_t node, int peer)
     int block = (int)(step->shape / s->chunks_per_block);
     if (!skew->share)
         return step->chunks;
-    return step->chunks * (s->collective == TT_ALLTOALL ? skew->share(skew->context, s->rank, peer)
+    return step->chunks * (s->collective == TT_ALLTOALL ? skew->share(skew->context, from, to)
                                                         : skew->share(skew->context, block, block));
+}
+
+/* With per-rank counts, a message that comes back in has the size of the one that it stands for. */
+static double chunks_back(const meter *m, uint32_t node, uint32_t send)
+{
+    const tt_graph *g = m->graph;
+    const tt_end *hearer = &g->ends[g->ends[g->sends[send].end].target];
+    return chunks_of(m, node, hearer->name.peer, hearer->rank);
 }
 
 static void charge(resource *r, uint32_t round, double seconds)
@@ -121,14 +132,16 @@ static void load_links(meter *m, uint32_t node)
     bool lone = true;
     for (uint32_t send = g->nodes[node].first_send; send < g->nodes[node + 1].first_send; send++) {
         const way *w = &m->ways[g->sends[send].end];
-        double chunks = chunks_of(m, node, g->ends[g->sends[send].end].name.peer);
+        const tt_end *end = &g->ends[g->sends[send].end];
+        double chunks = chunks_of(m, node, end->rank, end->name.peer);
         /* A core writes a message once, however many read it. */
         bool written = overhead_of(m, w)->shared && !lone;
         lone &= !overhead_of(m, w)->shared;
         for (uint32_t hop = w->first + written; hop < w->first + w->count; hop++) {
             resource *r = &m->resources[m->hops.items[hop]];
+            double carried = hop < w->back ? chunks : chunks_back(m, node, send);
             charge(r, round,
-                   chunks / tt_edge_rate(m->topology, m->ground->health, m->hops.items[hop]));
+                   carried / tt_edge_rate(m->topology, m->ground->health, m->hops.items[hop]));
             r->far |= w->far;
         }
         if (w->fabric > 0)
@@ -165,7 +178,7 @@ static tt_toil toil_of(const meter *m, uint32_t node)
     bool lands = step->nsources == 1 && operands->space == TT_LINK && stores > 0 && !spans;
     uint32_t written = stores - lands + (sends > 0 && (step->lent == TT_NONE || spans));
     double touches = written ? step->nsources + written : 0;
-    double chunks = chunks_of(m, node, s->rank);
+    double chunks = chunks_of(m, node, s->rank, s->rank);
     return (tt_toil){(float)overhead,
                      (float)(chunks * (touches * m->ground->figures->memory + copies)),
                      (float)(chunks * messages / 2)};

@@ -1,7 +1,7 @@
 /* Asks the estimator about every algorithm, with several channels and every tile size. */
 #pragma once
 
-#include "select/select.h"
+#include "select/selector.h"
 
 enum { TT_MOST_OFFERS = 96 };
 

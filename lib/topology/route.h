@@ -5,8 +5,6 @@
 
 #include "topology/topology.h"
 
-enum { TT_MAX_HOPS = 32 };
-
 typedef struct tt_route {
     uint32_t edges[TT_MAX_HOPS];
     uint32_t nedges;

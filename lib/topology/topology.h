@@ -8,6 +8,8 @@
 
 enum { TT_VERTEX_NAME_BYTES = 40, TT_MAX_VERTICES = 1 << 18, TT_MAX_EDGES = 1 << 21 };
 
+enum { TT_MAX_HOPS = 32 }; /* of a route */
+
 #define TT_MIN_RATE 1e3
 #define TT_MAX_RATE 1e15
 #define TT_NO_EDGE UINT32_MAX

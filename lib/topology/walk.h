@@ -2,7 +2,6 @@
 #pragma once
 
 #include "topology/regions.h"
-#include "topology/route.h"
 
 /* Where ways begin in a region. */
 typedef struct tt_start {

@@ -23,5 +23,5 @@ endif()
 
 if(TARGET tutti_sim)
   target_sources(test_select PRIVATE regret.c regret_test.c)
-  target_link_libraries(test_select PRIVATE tutti_sim)
+  target_link_libraries(test_select PRIVATE tutti_sim tutti_writers)
 endif()

@@ -1,6 +1,7 @@
 /* A quick part of what tests/bench/selection.c measures. */
 #include "load/topology.h"
 #include "select/regret.h"
+#include "variant/variant.h"
 
 #include <criterion/criterion.h>
 
@@ -32,6 +33,21 @@ Test(regret, on_one_switched_node)
 Test(regret, on_two_nodes)
 {
     expect_close(SHIPPED "/dgx-h100.yaml", 2, (size_t[]){4 * TT_KIB, TT_MIB}, 2);
+}
+
+Test(regret, an_alltoall_keeps_off_a_thin_spine)
+{
+    const char *fabric =
+        "fabric={kind: rail, nodes_per_leaf: 8, latency: 2us, oversubscription: 4}";
+    tt_variant variant = {SHIPPED "/dgx-h100.yaml", 8, .settings = &fabric, .nsettings = 1};
+    tt_topology machine;
+    tt_error error;
+    tt_regret r;
+    cr_assert_eq(tt_variant_load(&machine, &variant, &(tt_provenance){0}, &error), TUTTI_OK);
+    tt_sim_request request = {TT_ALLTOALL, .bytes = 32 * TT_MIB};
+    cr_assert_eq(tt_measure_regret(&machine, request, &r, &error), TUTTI_OK);
+    cr_expect_leq(tt_regret_ratio(&r), 1.05);
+    tt_topology_free(&machine);
 }
 
 Test(regret, on_a_cube_mesh)

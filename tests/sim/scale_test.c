@@ -86,6 +86,9 @@ Test(scale, per_rank_counts_load_the_popular_rank)
     double least = 7.0 * 8 * TT_MIB / FAR_RATE;
     cr_expect_float_eq(simulate(t, request).seconds, least, 0.05 * least);
     expect_estimate(t, request, 0.05);
+    request.effort = 1e-12;
+    least = 1199.0 * 8 * TT_MIB / FAR_RATE;
+    cr_expect_float_eq(simulate(make_machine(1200, 1), request).seconds, least, 0.05 * least);
 }
 
 Test(scale, a_question_past_the_limits_is_estimated)
