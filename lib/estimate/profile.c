@@ -22,10 +22,6 @@ tt_weights tt_weigh(const tt_profile *p, const tt_figures *f, double chunk_bytes
                          [TT_MOVED_CHUNKS] = chunk_bytes * grid->byte}};
 }
 
-/* Rounds that share links get in each other's way. In simulation that costs a tile about this share
- * of what its path has beyond the busiest resource. */
-#define CONTENTION 0.04
-
 /* Where a window is only just enough to keep a link busy, tiles queue and it falls short. */
 static double soft_max(double a, double b)
 {
@@ -44,10 +40,9 @@ static pass follow(const tt_path *path, const tt_weights *w, double load, double
     double hops = terms[TT_NEAR_HOPS] + terms[TT_FAR_HOPS];
     double waiting = terms[TT_LATENCY] + terms[TT_NEAR_HOPS] * w->terms[TT_NEAR_HOPS] +
                      terms[TT_FAR_HOPS] * w->terms[TT_FAR_HOPS];
-    double busy = fmax(first - waiting, load);
     /* A lane waits as long for a short last tile as for a whole one. */
     double rest = fmax(path->lane * ((tiles - 1) * first + (ceil(tiles) - tiles) * waiting),
-                       (tiles - 1) * soft_max(load + CONTENTION * (busy - load), held * first));
+                       (tiles - 1) * soft_max(load, held * first));
     double laps = 1 + (tiles - 1) * fmax(path->lane, held);
     return (pass){fmax(first, load + waiting / fmax(hops, 1)) + rest, laps * waiting,
                   (1 + (tiles - 1) * fmax(path->lane, 1.0 / window)) * hops};

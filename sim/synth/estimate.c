@@ -10,6 +10,10 @@ enum { MOST_WIDEST = 16 };
 /* Real messages cost more than their bytes, so the largest that are this close to the best win. */
 #define TOLERANCE 1.01
 
+/* The stages of a forest all share the same links, and get in each other's way. In simulation that
+ * costs a tile about this share of what its path has beyond the busiest resource. */
+#define CONTENTION 0.04
+
 /* One tile, in seconds for each byte of a chunk, and in seconds. */
 typedef struct pipeline {
     double busiest; /* of all resources */
@@ -70,9 +74,14 @@ tutti_status tt_forest_estimate(const tt_forest *f, const tt_ways *ways, size_t 
                       [TT_NEAR_HOPS] = (float)tt_forest_depth(f),
                       [TT_NEAR_BYTES] = (float)line.path}},
                     .rank = 1};
-    tt_profile profile = {1, (uint32_t)tt_forest_trees(f), .message_bytes = TT_SIM_MESSAGE_BYTES,
-                          .window = TT_MAX_WINDOW, .nranks = 1, .paths = {path, path}};
-    profile.loads[TT_BY_NEAR_LINKS].terms[TT_NEAR_BYTES] = (float)line.busiest;
+    tt_profile profile = {1,
+                          (uint32_t)tt_forest_trees(f),
+                          .message_bytes = TT_SIM_MESSAGE_BYTES,
+                          .window = TT_MAX_WINDOW,
+                          .nranks = 1,
+                          .paths = {path, path}};
+    profile.loads[TT_BY_NEAR_LINKS].terms[TT_NEAR_BYTES] =
+        (float)(line.busiest + CONTENTION * (line.path - line.busiest));
     double least = INFINITY;
     for (int widest = MOST_WIDEST; widest >= 1; widest /= 2) {
         profile.widest = (uint32_t)widest;
