@@ -25,7 +25,7 @@ add_library(tutti_sim STATIC sim.c sample.c world.c folding.c estimated.c transp
             scenario.c solo.c sharing.c matching.c replay.c fusing.c
             footprint.c party.c rank_classes.c refinement.c class_prices.c running.c
             critical_path.c recorder.c uneven_bound.c workload/skew.c workload/experts.c
-            workload/workload.c workload/load.c workload/groups.c workload/steps.c
+            workload/workload.c workload/load.c workload/groups.c workload/steps.c workload/write.c
             costed.c stand_in.c nccl/algorithms.c nccl/machine.c nccl/tuning.c)
 set_target_properties(tutti_sim PROPERTIES CXX_STANDARD 17 CXX_EXTENSIONS OFF)
 target_link_libraries(tutti_sim PUBLIC tutti_bound tutti_load PRIVATE PkgConfig::SIMGRID)
@@ -37,5 +37,11 @@ endif()
 
 add_library(tutti_calibrate STATIC calibrate/fit.c calibrate/log.c)
 target_link_libraries(tutti_calibrate PUBLIC tutti_sim)
+
+if(JANSSON_FOUND)
+  add_library(tutti_model STATIC model/config.c model/shipped.c model/split.c model/blocks.c
+              model/memory.c model/step.c model/prediction.c model/estimate.c model/search.c)
+  target_link_libraries(tutti_model PUBLIC tutti_sim PRIVATE PkgConfig::JANSSON)
+endif()
 
 add_subdirectory(synth)

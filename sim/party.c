@@ -4,7 +4,7 @@ int tt_party_of(const tt_workload *workload, int rank, const tt_action *action, 
 {
     const tt_group *group = &workload->groups.items[action->group];
     int place = tt_group_place(group, rank), other = action->peer;
-    if (place < 0)
+    if (place < 0 || !tt_range_has(action->ranks, rank))
         return -1;
     if (action->kind == TT_DO_CALL) {
         *party = (tt_party){action->group, tt_group_member(group, rank, place, 0), -1};

@@ -7,7 +7,7 @@
 /* Past this, the graph would take more memory than the ranks that it saves. */
 enum { MOST_TIES = 1 << 24 };
 
-/* A port is the steps of one kind, group and peer: a rank meets one party in all of them. */
+/* A port is the steps of one kind, group, range and peer: a rank meets one party in all of them. */
 typedef struct port {
     size_t from, to; /* among the different steps */
 } port;
@@ -37,6 +37,10 @@ static int compare_ports(const tt_action *a, const tt_action *b)
         return TT_COMPARE(a->kind, b->kind);
     if (a->group != b->group)
         return TT_COMPARE(a->group, b->group);
+    if (a->ranks.first != b->ranks.first)
+        return TT_COMPARE(a->ranks.first, b->ranks.first);
+    if (a->ranks.count != b->ranks.count)
+        return TT_COMPARE(a->ranks.count, b->ranks.count);
     return a->kind == TT_DO_CALL ? 0 : TT_COMPARE(a->peer, b->peer);
 }
 
@@ -63,7 +67,7 @@ static bool list_steps(survey *s)
     bool listed = true;
     for (size_t i = 0; i < program->actions.count && listed; i++) {
         const tt_action *step = &program->actions.items[i];
-        if (step->kind == TT_DO_WAIT)
+        if (step->kind == TT_DO_WAIT && step->ranks.count == 0)
             continue;
         const tt_action **first = tsearch(step, &seen, compare_steps);
         listed = first && step->kind != TT_DO_FUSED && (*first != step || TT_PUSH(s->steps, *step));
@@ -96,6 +100,12 @@ static bool add_rank(survey *s, int rank)
     for (uint32_t p = 0; p < s->ports.count; p++) {
         const tt_action *step = &s->steps.items[s->ports.items[p].from];
         member m = {.rank = rank, .port = p};
+        if (!tt_range_has(step->ranks, rank))
+            continue;
+        if (step->ranks.count > 0)
+            colour = tt_mix(colour, p + 2);
+        if (step->kind == TT_DO_WAIT)
+            continue;
         if (step->kind == TT_DO_COMPUTE)
             colour =
                 tt_mix(colour, tt_group_place(&s->workload->groups.items[step->group], rank) < 0);
@@ -149,10 +159,17 @@ static bool add_calls(survey *s, const member *m)
     return true;
 }
 
+/* A team has several ports if its steps are for several ranges. */
+static int compare_members(const void *left, const void *right)
+{
+    int order = tt_party_compare(left, right);
+    return order ? order : TT_COMPARE(((const member *)left)->port, ((const member *)right)->port);
+}
+
 static bool add_parties(survey *s)
 {
     if (s->members.count > 0)
-        qsort(s->members.items, s->members.count, sizeof(member), tt_party_compare);
+        qsort(s->members.items, s->members.count, sizeof(member), compare_members);
     for (size_t i = 0; i < s->members.count; i++) {
         const member *m = &s->members.items[i];
         bool is_new = i == 0 || tt_party_compare(m - 1, m) != 0;
@@ -163,7 +180,8 @@ static bool add_parties(survey *s)
         if (!TT_PUSH(s->graph.ties, tie))
             return false;
         /* A message has the size of its send or of its receive. */
-        if ((is_new || tt_party_is_pair(m->party)) && !add_calls(s, m))
+        bool differs = is_new || m[-1].port != m->port;
+        if ((differs || tt_party_is_pair(m->party)) && !add_calls(s, m))
             return false;
     }
     return true;

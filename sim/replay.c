@@ -258,6 +258,9 @@ static tutti_status run_rank(replay *r, int rank)
     while (!self->computing && !(self->asleep = is_waiting(self))) {
         self->at = NULL;
         self->queue = NULL;
+        while (self->next < program->actions.count &&
+               !tt_range_has(program->actions.items[self->next].ranks, rank))
+            self->next++;
         tt_fused_part part;
         if (self->fusing.step && tt_fusing_next(&self->fusing, &part))
             TT_TRY(perform_part(r, rank, part));

@@ -17,6 +17,7 @@ node:
     gpu:
       count: 8
       memory_bandwidth: 1555 GB/s  # [1]
+      memory: 40 GiB  # nominal
       launch: 6.6 us  # [2]
       flops: {float32: 19.5 TFLOP/s, float16: 312 TFLOP/s, bfloat16: 312 TFLOP/s,
               int8: 624 TFLOP/s}  # [3]

@@ -14,6 +14,7 @@ node:
     gpu:
       count: 8
       memory_bandwidth: 3350 GB/s  # [1]
+      memory: 80 GiB  # nominal
       launch: 6.6 us  # [2]
       flops: {float32: 67 TFLOP/s, float16: 989 TFLOP/s, bfloat16: 989 TFLOP/s,
               float8_e4m3: 1979 TFLOP/s, float8_e5m2: 1979 TFLOP/s, int8: 1979 TFLOP/s}  # [1]

@@ -16,6 +16,16 @@ enum { TT_MAX_HOPS = 32 }; /* of a route */
 
 typedef enum tt_vertex_kind { TT_DEVICE, TT_SWITCH, TT_NIC, TT_VERTEX_KINDS } tt_vertex_kind;
 
+/* What a training step reaches of a device's figures. docs/training.md explains them. */
+typedef enum tt_efficiency {
+    TT_OF_MATMUL,
+    TT_OF_EXPERTS,
+    TT_OF_ATTENTION,
+    TT_OF_MEMORY,
+    TT_OF_OVERLAP,
+    TT_EFFICIENCIES
+} tt_efficiency;
+
 typedef struct tt_vertex {
     tt_vertex_kind kind;
     int node;                /* -1 in the fabric */
@@ -24,7 +34,9 @@ typedef struct tt_vertex {
     double flops[TT_DTYPES]; /* a device's operations a second in a matmul; 0 if unknown */
     bool reduces;            /* a switch that can fold what passes through it */
     char name[TT_VERTEX_NAME_BYTES];
-    uint32_t first_edge; /* of those that leave it; set by the topology */
+    uint32_t first_edge;               /* of those that leave it; set by the topology */
+    double memory;                     /* a device's bytes; 0 if unknown */
+    float efficiency[TT_EFFICIENCIES]; /* likewise */
 } tt_vertex;
 
 /* One direction of a link. Edge e ^ 1 is the other. */

@@ -133,9 +133,10 @@ static tutti_status spend(tt_workload_reader *r, const yaml_node_t *at, size_t s
     return TUTTI_OK;
 }
 
-static tutti_status read_action(tt_workload_reader *r, tt_field step, int verb, tt_program *program)
+static tutti_status read_action(tt_workload_reader *r, tt_field step, int verb, tt_rank_range ranks,
+                                tt_program *program)
 {
-    tt_action action = {.line = (uint32_t)step.value->start_mark.line + 1};
+    tt_action action = {.line = (uint32_t)step.value->start_mark.line + 1, .ranks = ranks};
     TT_TRY(verb == COMPUTE ? read_compute(r, step, &action)
            : verb == WAIT  ? read_wait(r, step, &action)
            : verb >= FUSED ? read_fused(r, step, verb, &action)
@@ -148,12 +149,31 @@ typedef struct loop {
     const yaml_node_t *list;
     size_t next, first_action;
     uint32_t times;
+    tt_rank_range ranks;
 } loop;
 
-static tutti_status open_loop(tt_document *d, tt_field step, loop *opened)
+/* Narrows the range. */
+static tutti_status read_range(tt_workload_reader *r, tt_field field, tt_rank_range *range)
 {
-    tt_field fields[] = {{"repeat", true, NULL}, {"steps", true, NULL}};
+    tt_document *d = &r->document;
+    if (!field.value)
+        return TUTTI_OK;
+    tt_field fields[] = {{"from", true, NULL}, {"to", true, NULL}};
+    uint32_t from = (uint32_t)range->first;
+    uint32_t to = from + (uint32_t)(range->count ? range->count : r->workload->nranks) - 1;
+    TT_TRY(tt_read_fields(d, field, fields, TT_LENGTH(fields)));
+    TT_TRY(tt_read_whole(d, fields[0], from, to, &from));
+    TT_TRY(tt_read_whole(d, fields[1], from, to, &to));
+    *range = (tt_rank_range){(int)from, (int)(to - from + 1)};
+    return TUTTI_OK;
+}
+
+static tutti_status open_loop(tt_workload_reader *r, tt_field step, loop *opened)
+{
+    tt_document *d = &r->document;
+    tt_field fields[] = {{"repeat", true, NULL}, {"steps", true, NULL}, {"ranks", false, NULL}};
     TT_TRY(tt_read_fields(d, step, fields, TT_LENGTH(fields)));
+    TT_TRY(read_range(r, fields[2], &opened->ranks));
     TT_TRY(tt_read_count(d, fields[0], TT_MAX_ACTIONS, &opened->times));
     opened->list = fields[1].value;
     return tt_expect(d, fields[1], YAML_SEQUENCE_NODE);
@@ -186,13 +206,14 @@ tutti_status tt_read_steps(tt_workload_reader *r, tt_field steps, tt_program *pr
         TT_TRY(spend(r, step.value, 1));
         TT_TRY(find_verb(d, step, &verb));
         if (verb != REPEAT) {
-            TT_TRY(verb == JOIN ? tt_read_join(r, step) : read_action(r, step, verb, program));
+            TT_TRY(verb == JOIN ? tt_read_join(r, step)
+                                : read_action(r, step, verb, inner->ranks, program));
             continue;
         }
         if (depth == MAX_DEPTH)
             return tt_fail_at(d, step.value, "repeats are nested more than %d deep", MAX_DEPTH - 1);
-        loops[depth] = (loop){.first_action = program->actions.count};
-        TT_TRY(open_loop(d, step, &loops[depth++]));
+        loops[depth] = (loop){.first_action = program->actions.count, .ranks = inner->ranks};
+        TT_TRY(open_loop(r, step, &loops[depth++]));
     }
     return TUTTI_OK;
 }

@@ -7,6 +7,7 @@
 #include "select/panels.h"
 #include "sim/request.h"
 
+#include <stdio.h>
 #include <string.h>
 
 enum { TT_MAX_GROUPS = 4096, TT_MAX_ACTIONS = 1 << 22 };
@@ -35,6 +36,11 @@ typedef struct tt_pattern {
     const tt_algorithm *algorithm; /* the only one that serves it, or NULL */
 } tt_pattern;
 
+/* Ranks in a row. With a count of 0, all ranks. */
+typedef struct tt_rank_range {
+    int first, count;
+} tt_rank_range;
+
 /* One step of a file, with its repeats unrolled. */
 typedef struct tt_action {
     tt_action_kind kind;
@@ -50,6 +56,7 @@ typedef struct tt_action {
     double seconds, flop;      /* compute has one of them, or is a kernel that touches `bytes` */
     tt_shape shape;            /* a fused step has these two */
     double efficiency;
+    tt_rank_range ranks; /* the others skip it */
 } tt_action;
 
 typedef struct tt_program {
@@ -88,7 +95,16 @@ tutti_status tt_workload_begin(tt_workload *workload, int nranks, tt_error *erro
 tutti_status tt_workload_add_program(tt_workload *workload, const char *path, tt_program **added,
                                      tt_error *error);
 
+/* As a file, for a workload of one program that has only timed compute, calls without a root,
+ * sends, receives and waits, in groups without lists. */
+void tt_workload_write(FILE *file, const tt_workload *workload);
+
 void tt_workload_free(tt_workload *workload);
+
+static inline bool tt_range_has(tt_rank_range range, int rank)
+{
+    return range.count == 0 || (rank >= range.first && rank < range.first + range.count);
+}
 
 /* A rank's place in its team, or -1 if it has none. */
 int tt_group_place(const tt_group *group, int rank);

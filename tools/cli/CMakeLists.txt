@@ -19,8 +19,9 @@ endif()
 # `tutti` starts this program for the commands that simulate, and so needs no SimGrid itself.
 add_executable(tutti_sim_cli sim/main.c sim/command.c sim/question.c sim/cases.c sim/study.c
                sim/reasons.c sim/print.c sim/rows.c sim/trace.c sim/report.c
+               sim/training.c sim/plan.c sim/prediction.c
                sim/charts.c calibrate.c scene.c synth.c tune/simulated.c)
 set_target_properties(tutti_sim_cli PROPERTIES OUTPUT_NAME tutti-sim)
-target_link_libraries(tutti_sim_cli PRIVATE tutti_commands tutti_calibrate tutti_synth)
+target_link_libraries(tutti_sim_cli PRIVATE tutti_commands tutti_calibrate tutti_model tutti_synth)
 add_dependencies(tutti_cli tutti_sim_cli)
 install(TARGETS tutti_sim_cli)

@@ -3,6 +3,7 @@
 
 int tt_command_calibrate(int argc, char **argv);
 int tt_command_info(int argc, char **argv);
+int tt_command_plan(int argc, char **argv);
 int tt_command_run(int argc, char **argv);
 int tt_command_schedule(int argc, char **argv);
 int tt_command_sim(int argc, char **argv);

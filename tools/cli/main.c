@@ -22,6 +22,7 @@ static const tt_command commands[] = {
     {"run", tt_command_run, "start a program as N ranks on this host"},
     {"info", tt_command_info, "list the backends, devices and algorithms"},
     {"sim", tt_exec_simulator, "simulate a collective on a cluster"},
+    {"plan", tt_exec_simulator, "find the best way to split a model's training"},
     {"calibrate", tt_exec_simulator, "fit the simulator to measured runs"},
     {"topo", tt_command_topo, "show, convert or draw a description of a machine"},
     {"verify", tt_command_verify, "prove a schedule right, or explain what is wrong with it"},

@@ -62,20 +62,40 @@ static tutti_status read_flops(tt_document *d, tt_field flops, tt_vertex *device
     return TUTTI_OK;
 }
 
+static tutti_status read_efficiencies(tt_document *d, tt_field training, tt_vertex *device)
+{
+    tt_field fields[TT_EFFICIENCIES] = {{.key = "matmul"},
+                                        {.key = "experts"},
+                                        {.key = "attention"},
+                                        {.key = "memory"},
+                                        {.key = "overlap"}};
+    if (!training.value)
+        return TUTTI_OK;
+    TT_TRY(tt_read_fields(d, training, fields, TT_EFFICIENCIES));
+    for (int i = 0; i < TT_EFFICIENCIES; i++) {
+        double share = 0;
+        TT_TRY(tt_read_figure(d, fields[i], &tt_fractions, &share));
+        device->efficiency[i] = (float)share;
+    }
+    return TUTTI_OK;
+}
+
 static tutti_status read_figures(tt_document *d, tt_field group, tt_vertex *vertex, uint32_t *count)
 {
     static const char *const own_key[TT_VERTEX_KINDS] = {
         [TT_DEVICE] = "memory_bandwidth", [TT_SWITCH] = "reduces", [TT_NIC] = "rate"};
-    tt_field fields[] = {{"count", false, NULL},
-                         {own_key[vertex->kind], vertex->kind != TT_SWITCH, NULL},
-                         {"launch", false, NULL},
-                         {"flops", false, NULL}};
+    tt_field fields[] = {
+        {"count", false, NULL},  {own_key[vertex->kind], vertex->kind != TT_SWITCH, NULL},
+        {"launch", false, NULL}, {"flops", false, NULL},
+        {"memory", false, NULL}, {"training", false, NULL}};
     TT_TRY(tt_read_fields(d, group, fields, vertex->kind == TT_DEVICE ? TT_LENGTH(fields) : 2));
     TT_TRY(tt_read_whole(d, fields[0], vertex->kind == TT_DEVICE, TT_MAX_MEMBERS, count));
     if (vertex->kind == TT_SWITCH)
         return tt_read_flag(d, fields[1], &vertex->reduces);
     TT_TRY(tt_read_figure(d, fields[1], &tt_rates, &vertex->rate));
     TT_TRY(tt_read_figure(d, fields[2], &tt_times, &vertex->launch));
+    TT_TRY(tt_read_figure(d, fields[4], &tt_sizes, &vertex->memory));
+    TT_TRY(read_efficiencies(d, fields[5], vertex));
     return read_flops(d, fields[3], vertex);
 }
 

@@ -228,12 +228,12 @@ typedef struct legend {
 
 static size_t find_name(legend *l, const tt_activity *a)
 {
-    size_t index = a->kind != TT_COMPUTING;
+    size_t index = a->kind != TT_COMPUTING || strcmp(a->name, "backward") == 0;
     while (index > 0 && index < l->count && strcmp(l->names[index], a->name) != 0)
         index++;
     index = TT_MIN(index, MOST_NAMES - 1);
     l->count = TT_MAX(l->count, index + 1);
-    /* All compute has one colour, whatever its steps are called. */
+    /* All compute has one colour, but for the backward passes that give a pipeline its shape. */
     bool mixed = l->names[index] && strcmp(l->names[index], a->name) != 0;
     l->names[index] = !mixed ? a->name : index ? "others" : "compute";
     return index;

@@ -1,8 +1,8 @@
-/* `tutti sim`: its command line. */
+/* `tutti sim` and `tutti plan`: their command line. */
 #include "base/quantity.h"
 #include "cli/commands.h"
 #include "cli/output.h"
-#include "cli/sim/study.h"
+#include "cli/sim/training.h"
 #include "common/args.h"
 #include "common/report.h"
 #include "common/shape.h"
@@ -10,9 +10,33 @@
 
 #include <string.h>
 
+#define MODEL_HELP                                                                                 \
+    "  --model CONFIG  a Hugging Face config.json, or a shipped name such as llama3.1-70b\n"       \
+    "  --seq S, --batch B  the tokens of a sequence, and the sequences of one step\n"              \
+    "  --precision P   bf16 (the default), fp16 or fp8\n"                                          \
+    "  --tp N, --pp N, --vp N, --cp N, --ep N, --micro-batch N\n"                                  \
+    "                  tensor, pipeline, interleaved, context and expert degrees; the ranks "      \
+    "left\n"                                                                                       \
+    "                  over are data parallel\n"                                                   \
+    "  --fsdp RANKS    shard weights and gradients over so many of those\n"                        \
+    "  --recompute R   none, selective or full\n"                                                  \
+    "  --save-workload FILE  also write the step as a workload, to be edited\n"
+
+static const char plan_usage[] =
+    "Usage: tutti plan TOPOLOGY --model CONFIG --seq S --batch B [OPTION...]\n\n"
+    "Searches the splits of a training job that fit in memory, simulates the most promising and\n"
+    "lists them, fastest first. A figure of the split that is given stays as it "
+    "is.\n\n" TT_TOPOLOGY_HELP MODEL_HELP "  --best N        how many splits to simulate (8)\n"
+    "  --like nccl     use NCCL's algorithms, protocols and costs instead of "
+    "Tutti's\n" TT_SCENE_HELP "\nOutput:\n"
+    "  --json, --csv   print this instead of a table\n"
+    "  --report FILE   also write an HTML page\n"
+    "  -h, --help      print this text\n";
+
 static const char usage[] =
     "Usage: tutti sim TOPOLOGY... --collective C --sizes LIST [OPTION...]\n"
     "       tutti sim TOPOLOGY... --collective dispatch|combine [OPTION...]\n"
+    "       tutti sim TOPOLOGY... --model CONFIG --seq S --batch B [OPTION...]\n"
     "       tutti sim TOPOLOGY... --workload W [OPTION...]\n"
     "       tutti sim TOPOLOGY... --matmul MxNxK [--collective C] [--type T] [OPTION...]\n\n"
     "Simulates calls with the library's own selection, schedules and executor. Several\n"
@@ -27,7 +51,7 @@ static const char usage[] =
     "  --experts N, --top-k N, --hidden N, --tokens N, --scales N\n"
     "                  of a dispatch or combine (256, 8, 7168, 128 a rank, and 0 floats a token)\n"
     "  --workload W    a file, a folder recorded with TUTTI_RECORD, or data-parallel,\n"
-    "                  tensor-pipeline or mixture-of-experts\n"
+    "                  tensor-pipeline or mixture-of-experts\n" MODEL_HELP
     "  --matmul MxNxK  a matmul and an allreduce, reduce_scatter or allgather, unfused and fused\n"
     "  --type T        of that matmul or those tokens (bfloat16)\n"
     "  --algorithm LIST  names from tutti info, auto for the library's choice, or all\n"
@@ -141,6 +165,8 @@ static bool parse_option(tt_question *q, tt_loose_options *loose, int option)
     case 'R':
         return (q->report = optarg);
     default:
+        if (option >= TT_MODEL_OPTION)
+            return tt_training_option(q, loose, option);
         return tt_scene_option(&q->scene, option);
     }
 }
@@ -166,6 +192,20 @@ static bool parse_command_line(tt_question *q, int argc, char **argv)
         {"algorithm", required_argument, NULL, 'A'},
         {"like", required_argument, NULL, 'L'},
         {"compete", required_argument, NULL, TT_CHANGE_OPTION + TT_COMPETE},
+        {"model", required_argument, NULL, TT_MODEL_OPTION},
+        {"seq", required_argument, NULL, TT_SEQ_OPTION},
+        {"batch", required_argument, NULL, TT_BATCH_OPTION},
+        {"micro-batch", required_argument, NULL, TT_MICRO_BATCH_OPTION},
+        {"tp", required_argument, NULL, TT_TP_OPTION},
+        {"pp", required_argument, NULL, TT_PP_OPTION},
+        {"vp", required_argument, NULL, TT_VP_OPTION},
+        {"cp", required_argument, NULL, TT_CP_OPTION},
+        {"ep", required_argument, NULL, TT_EP_OPTION},
+        {"fsdp", required_argument, NULL, TT_FSDP_OPTION},
+        {"precision", required_argument, NULL, TT_PRECISION_OPTION},
+        {"recompute", required_argument, NULL, TT_RECOMPUTE_OPTION},
+        {"save-workload", required_argument, NULL, TT_SAVE_OPTION},
+        {"best", required_argument, NULL, TT_BEST_OPTION},
         {"json", no_argument, NULL, 'J'},
         {"csv", no_argument, NULL, 'X'},
         {"trace", required_argument, NULL, 'T'},
@@ -175,8 +215,10 @@ static bool parse_command_line(tt_question *q, int argc, char **argv)
     tt_loose_options loose = {0};
     q->model.effort = 1;
     q->experts = (tt_expert_question){.nexperts = 256, .top_k = 8, .hidden = 7168, .ntokens = 128};
+    q->training.split.recompute = -1;
+    const char *help = q->planning ? plan_usage : usage;
     tt_quote_command(argc, argv, q->command, sizeof q->command);
-    for (int option; (option = tt_arg_next_or_help(argc, argv, ":h", options, usage)) != -1;)
+    for (int option; (option = tt_arg_next_or_help(argc, argv, ":h", options, help)) != -1;)
         if (!parse_option(q, &loose, option))
             return false;
     for (int i = optind; i < argc; i++)
@@ -185,9 +227,10 @@ static bool parse_command_line(tt_question *q, int argc, char **argv)
     return tt_question_settle(q, loose);
 }
 
-int tt_command_sim(int argc, char **argv)
+static int answer(int argc, char **argv, bool planning)
 {
     static tt_question q;
+    q.planning = planning;
     if (!parse_command_line(&q, argc, argv))
         return TT_EXIT_USAGE;
     tt_error error;
@@ -196,9 +239,22 @@ int tt_command_sim(int argc, char **argv)
         return EXIT_FAILURE;
     }
     tt_study study;
-    bool ok = tt_study_plan(&study, &q) && tt_study_run(&study) && tt_study_print(&study) &&
-              (!q.trace || tt_write_out(q.trace, tt_write_trace, &study)) &&
-              (!q.report || tt_write_out(q.report, tt_write_report, &study));
+    bool ok =
+        planning ? tt_study_splits(&study, &q) : tt_study_plan(&study, &q) && tt_study_run(&study);
+    ok = ok && tt_study_print(&study) &&
+         (!q.saved || tt_write_out(q.saved, tt_write_step, study.cases)) &&
+         (!q.trace || tt_write_out(q.trace, tt_write_trace, &study)) &&
+         (!q.report || tt_write_out(q.report, tt_write_report, &study));
     tt_study_free(&study);
     return ok ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+int tt_command_sim(int argc, char **argv)
+{
+    return answer(argc, argv, false);
+}
+
+int tt_command_plan(int argc, char **argv)
+{
+    return answer(argc, argv, true);
 }

@@ -18,6 +18,7 @@ int main(int argc, char **argv)
 {
     tt_catch_plugin_crashes();
     static const tt_command commands[] = {{"sim", .main = tt_command_sim},
+                                          {"plan", .main = tt_command_plan},
                                           {"calibrate", .main = tt_command_calibrate},
                                           {"synth", .main = tt_command_synth},
                                           {"tune", .main = tune},

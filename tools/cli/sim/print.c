@@ -1,5 +1,6 @@
 /* The answers as a table: size by size, with the cases side by side. */
 #include "cli/sim/charts.h"
+#include "cli/sim/training.h"
 #include "common/report.h"
 #include "toolkit/text/text.h"
 
@@ -23,6 +24,9 @@ void tt_study_title(const tt_study *study, char *text, size_t capacity)
         tt_append(text, capacity, ", %zu tokens of %zu %s, top %zu of %zu experts",
                   q->experts.ntokens, q->experts.hidden, tt_dtypes[q->experts.dtype].name,
                   q->experts.top_k, q->experts.nexperts);
+    if (q->config)
+        tt_append(text, capacity, ", %d sequences of %d tokens in %s", q->training.batch,
+                  q->training.seq, tt_precision_names[q->training.precision]);
     if (q->skew > 0)
         tt_append(text, capacity, ", skew %g", q->skew);
     if (q->nseeds > 1)
@@ -58,9 +62,7 @@ static void print_heading(const tt_study *study, int width)
 {
     const tt_question *q = study->question;
     bool several = study->ncases > 1;
-    char title[512];
-    tt_study_title(study, title, sizeof title);
-    printf("# Simulated, not measured: %s\n#", title);
+    putchar('#');
     if (several)
         printf(" %-*s %5s", width, "case", "ranks");
     if (q->workload)
@@ -111,7 +113,7 @@ static void print_notes(const tt_study *study)
     bool several = study->ncases > 1;
     if (tt_any_estimated(study))
         puts("# estimated: a call was too large to simulate, so the estimator priced it");
-    if (tt_has_steps(study->question) && !several)
+    if (tt_has_steps(study->question) && !several && !study->question->config)
         print_path(study->cases);
     for (const tt_case *c = study->cases; c < study->cases + study->ncases; c++) {
         for (size_t fault = 0; fault < c->reasons.nfaults; fault++) {
@@ -122,11 +124,9 @@ static void print_notes(const tt_study *study)
     }
 }
 
-bool tt_study_print(const tt_study *study)
+static void print_answers(const tt_study *study)
 {
     const tt_question *q = study->question;
-    if (q->json || q->csv)
-        return tt_study_print_rows(study);
     int width = (int)strlen("case");
     for (size_t i = 0; i < study->ncases; i++)
         width = TT_MAX(width, (int)strlen(study->cases[i].label));
@@ -135,6 +135,21 @@ bool tt_study_print(const tt_study *study)
         for (const tt_case *c = study->cases; c < study->cases + study->ncases; c++)
             if (!c->answers[size].missing)
                 print_answer(study, c, size, width);
+}
+
+bool tt_study_print(const tt_study *study)
+{
+    const tt_question *q = study->question;
+    if (q->json || q->csv)
+        return tt_study_print_rows(study);
+    char title[512];
+    tt_study_title(study, title, sizeof title);
+    tt_print_misfits(study);
+    printf("# Simulated, not measured: %s\n", title);
+    if (q->config)
+        tt_print_predictions(study);
+    else
+        print_answers(study);
     print_notes(study);
     return tt_flush_stdout();
 }

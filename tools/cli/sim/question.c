@@ -1,5 +1,6 @@
 #include "cli/sim/question.h"
 
+#include "cli/sim/training.h"
 #include "common/args.h"
 #include "common/report.h"
 #include "load/forced.h"
@@ -85,6 +86,14 @@ static bool settle_subject(tt_question *q, tt_loose_options loose)
 {
     if (loose.expert_flag && !q->routed)
         return tt_complain("%s is for --collective dispatch or combine", loose.expert_flag);
+    if (q->planning && !q->config)
+        return tt_complain("--model is missing (try --help)");
+    if (loose.training_flag && !q->config)
+        return tt_complain("%s is for --model", loose.training_flag);
+    if (q->config && !loose.type)
+        return tt_settle_training(q);
+    if (q->config)
+        return tt_complain("a model takes --precision, and no --type");
     if (q->matmul.m)
         return settle_matmul(q, loose.type);
     if (q->routed)

@@ -3,6 +3,7 @@
 
 #include "cli/scene.h"
 #include "load/algorithm.h"
+#include "sim/model/split.h"
 #include "sim/workload/experts.h"
 
 enum { TT_MAX_CASES = 1000, TT_MAX_SWEEPS = 8, TT_MAX_SEEDS = 1000, TT_MAX_RUNS = 10000 };
@@ -26,6 +27,11 @@ typedef struct tt_question {
     tt_shape matmul; /* if it has an m, the workload, which is timed unfused and fused */
     bool routed;     /* the collective is a dispatch or a combine, of these: */
     tt_expert_question experts;
+    const char *config;   /* if set, the workload is a training step of this model */
+    tt_training training; /* without its ranks. In a plan, the split has only what was given */
+    const char *saved;    /* where that step is written */
+    bool planning;
+    int nbest;                          /* splits that a plan simulates */
     size_t sizes[TT_MAX_SIZES], nsizes; /* a workload has one answer, of size 0 */
     tt_sim_request model;
     const char *trace, *report;
@@ -36,7 +42,8 @@ typedef struct tt_question {
 /* What the command line gave that only means something with the rest. NULL or 0 if absent. */
 typedef struct tt_loose_options {
     const char *type;
-    const char *expert_flag; /* the last of those that describe experts */
+    const char *expert_flag;   /* the last of those that describe experts */
+    const char *training_flag; /* likewise, of a training job */
 } tt_loose_options;
 
 /* Checks that the options go together, and fills in what follows from them. */

@@ -1,6 +1,7 @@
 /* One HTML page that needs no other file, and has no script. */
 #include "common/report.h"
 #include "cli/sim/charts.h"
+#include "cli/sim/training.h"
 #include "draw/svg.h"
 #include "draw/topology.h"
 
@@ -127,7 +128,10 @@ static bool write_case(FILE *file, const tt_question *q, const tt_case *c)
     if (!q->workload)
         fprintf(file, " at %s", tt_size_text((double)a->bytes).text);
     fputs("</h2>\n", file);
-    write_figures(file, a, q->workload);
+    if (q->config)
+        tt_write_prediction(file, c);
+    else
+        write_figures(file, a, q->workload);
     if (tt_has_steps(q))
         write_reasons(file, &c->reasons, a->time_us);
     write_timeline(file, q, c);
@@ -179,6 +183,7 @@ bool tt_write_report(FILE *file, const void *context)
     element(file, "<h1>", title, "</h1>\n");
     element(file, "<p class=\"note\">Simulated, not measured: <code>", study->question->command,
             "</code></p>\n");
+    tt_write_misfits(file, study);
     write_comparison(file, study);
     for (const tt_case *c = study->cases; c < study->cases + study->ncases; c++)
         if (c->timeline && !write_case(file, study->question, c))

@@ -1,5 +1,5 @@
 /* The answers as JSON or CSV: a row for each size and case. */
-#include "cli/sim/study.h"
+#include "cli/sim/training.h"
 #include "common/report.h"
 #include "toolkit/text/text.h"
 
@@ -84,7 +84,7 @@ static bool add_row(json_t *rows, const tt_study *study, const tt_case *c, const
         !(set(row, "seed", json_integer(a->seed)) && set(row, "least_us", json_real(a->least_us)) &&
           set(row, "most_us", json_real(a->most_us))))
         return false;
-    return add_reasons(row, q, c);
+    return (!q->config || tt_add_prediction(row, c)) && add_reasons(row, q, c);
 }
 
 /* The apostrophe keeps a spreadsheet from taking text for a formula. */

@@ -1,5 +1,6 @@
 #include "cli/sim/study.h"
 
+#include "cli/sim/training.h"
 #include "common/report.h"
 #include "toolkit/text/text.h"
 
@@ -45,11 +46,13 @@ typedef struct run {
     tt_solos solos;
 } run;
 
-static tutti_status make_workload(const tt_question *q, const tt_case *c, size_t bytes,
+static tutti_status make_workload(const tt_question *q, tt_case *c, size_t bytes,
                                   tt_workload *workload, tt_error *error)
 {
     const tt_scenario *scenario = &c->scenario;
     tt_workload_site site = {(int)scenario->job.count, 0};
+    if (q->config)
+        return tt_case_training(q, c, workload, error);
     if (q->matmul.m)
         return tt_workload_of_matmul(workload, site.nranks, q->matmul, c->unfused, error);
     tt_topology view = tt_scenario_view(scenario);
@@ -76,6 +79,8 @@ static void sum_up(const run *r, const tt_outcome *outcome, tt_answer *answer)
     answer->time_us = outcome->seconds * 1e6;
     answer->bound_us = outcome->bound * 1e6;
     answer->compute_us = outcome->compute * 1e6;
+    if (q->config)
+        answer->prediction = tt_predict(&r->c->training, outcome);
     if (q->routed)
         answer->busbw_gbs = (double)answer->bytes * tt_bus_share(TT_ALLTOALL, r->c->nranks) /
                             outcome->seconds / 1e9;
@@ -286,6 +291,11 @@ bool tt_study_run(tt_study *study)
         if (!answer_case(r))
             return false;
         npictured += c->timeline != NULL;
+        if (q->planning) {
+            hide_progress();
+            fprintf(stderr, "%td of %zu: %.2f ms with %s\n", c - study->cases + 1, study->ncases,
+                    c->answers->time_us / 1e3, c->label);
+        }
     }
     hide_progress();
     drop_unanswered_cases(study);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/sim/question.h"
-#include "sim/replay.h"
+#include "sim/model/prediction.h"
 
 enum { TT_PICTURED_CASES = 8, TT_MAX_FAULTS = 8 };
 
@@ -18,6 +18,7 @@ typedef struct tt_answer {
     /* Over the seeds. The other fields are of the one with the median time. */
     int seed;
     double least_us, most_us;
+    tt_prediction prediction; /* of a training step */
 } tt_answer;
 
 /* Why steps took their time. */
@@ -42,8 +43,9 @@ typedef struct tt_case {
     const char *topology, *algorithm, *values[TT_MAX_SWEEPS];
     bool unfused;
     int nnodes, nranks;
-    tt_answer *answers; /* for each size */
-    tt_reasons reasons; /* of the answer, if it has steps */
+    tt_training training; /* with --model */
+    tt_answer *answers;   /* for each size */
+    tt_reasons reasons;   /* of the answer, if it has steps */
     /* Of the last answer, in the first cases, if a trace or report was asked for. */
     tt_scenario scenario;
     double *loads;

@@ -94,6 +94,19 @@ def simulate(
     matmul: str | None = None,
     type: str | None = None,
     workload: Name | None = None,
+    model: Name | None = None,
+    seq: int | None = None,
+    batch: int | None = None,
+    micro_batch: int | None = None,
+    tp: int | None = None,
+    pp: int | None = None,
+    vp: int | None = None,
+    cp: int | None = None,
+    ep: int | None = None,
+    fsdp: int | None = None,
+    precision: str | None = None,
+    recompute: str | None = None,
+    save_workload: Name | None = None,
     algorithm: Name | Iterable[Name] | None = None,
     like: str | None = None,
     place: str | Iterable[int] | None = None,
@@ -116,6 +129,9 @@ def simulate(
     once |= {"experts": experts, "top-k": top_k, "hidden": hidden, "tokens": tokens}
     once |= {"scales": scales, "skew": skew, "matmul": matmul, "type": type, "seeds": seeds}
     once |= {"effort": effort}
+    once |= {"model": model, "seq": seq, "batch": batch, "micro-batch": micro_batch, "fsdp": fsdp}
+    once |= {"tp": tp, "pp": pp, "vp": vp, "cp": cp, "ep": ep, "precision": precision}
+    once |= {"recompute": recompute, "save-workload": save_workload}
     for flag, value in once.items():
         if value is not None:
             arguments.append(f"--{flag}={','.join(_words(value))}")

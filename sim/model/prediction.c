@@ -1,0 +1,65 @@
+#include "sim/model/prediction.h"
+
+#include <math.h>
+
+/* The critical path runs through several stages. What it has of layers beyond one rank's share,
+ * with their traffic, is the time that a rank stands idle: the bubble. */
+static void divide_time(const tt_training *t, const tt_outcome *outcome, tt_prediction *p)
+{
+    double computing = 0, sum = 0;
+    for (size_t i = 0; i < outcome->path.count; i++) {
+        const tt_path_part *part = &outcome->path.parts[i];
+        if (part->group < 0)
+            computing += part->seconds;
+        else
+            p->exposed_by[tt_parallelism_of_group(part->group)] += part->seconds;
+    }
+    for (int kind = 0; kind < TT_PARALLELISMS; kind++) {
+        if (kind < TT_BY_DATA && computing > outcome->compute)
+            p->exposed_by[kind] *= outcome->compute / computing;
+        sum += p->exposed_by[kind];
+    }
+    double idle = fmax(outcome->seconds - outcome->compute, 0);
+    p->exposed = t->split.pp > 1 ? fmin(sum, idle) : idle;
+    p->bubble = idle - p->exposed;
+    for (int kind = 0; kind < TT_PARALLELISMS && sum > 0; kind++)
+        p->exposed_by[kind] *= p->exposed / sum;
+}
+
+static void divide_compute(const tt_training *t, const tt_model_block *blocks, tt_prediction *p)
+{
+    double most = 0;
+    for (int stage = 0; stage < t->split.pp; stage++) {
+        int counts[TT_BLOCK_KINDS];
+        tt_count_blocks(t, stage, counts);
+        tt_pass all = {.seconds[TT_OF_MEMORY] = tt_optimiser_seconds(t, blocks, stage)};
+        for (int kind = 0; kind < TT_BLOCK_KINDS; kind++)
+            for (int i = 0; i < TT_OPERATOR_KINDS; i++)
+                all.seconds[i] +=
+                    (double)counts[kind] * tt_micro_batches(t) *
+                    (blocks[kind].forward.seconds[i] + blocks[kind].backward.seconds[i]);
+        if (tt_pass_seconds(&all) > most) {
+            most = tt_pass_seconds(&all);
+            memcpy(p->compute_by, all.seconds, sizeof all.seconds);
+        }
+    }
+}
+
+tt_prediction tt_predict(const tt_training *t, const tt_outcome *outcome)
+{
+    tt_model_block blocks[TT_BLOCK_KINDS];
+    tt_blocks_price(t, blocks);
+    tt_prediction p = {.memory = tt_training_memory(t, blocks)};
+    double flop = 0;
+    for (int number = -1; number <= t->model.layers; number++) {
+        const tt_model_block *b = &blocks[tt_kind_of_block(&t->model, number)];
+        flop += b->flop * tt_micro_batches(t) / t->split.pp;
+        if (number < t->model.layers || !t->model.tied)
+            p.parameters += (b->weights[0] + b->weights[1] * t->split.ep) * t->split.tp;
+    }
+    p.tokens_per_second = (double)t->batch * t->seq / outcome->seconds;
+    p.mfu = flop / outcome->seconds / tt_training_peak(t, false);
+    divide_time(t, outcome, &p);
+    divide_compute(t, blocks, &p);
+    return p;
+}
