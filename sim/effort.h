@@ -9,9 +9,9 @@
 
 enum {
     TT_EFFORT_OF_FLOW = 3000,
-    TT_EFFORT_OF_SHARING = 60,  /* for each running flow, at each instant at which some flow ends */
-    TT_EFFORT_OF_ENDING = 6,    /* for each running flow, at the end of each */
-    TT_EFFORT_OF_LANE = 15,     /* in each pass of the executor */
+    TT_EFFORT_OF_SHARING = 60, /* for each running flow, at each instant at which some flow ends */
+    TT_EFFORT_OF_ENDING = 4, /* of a flow, for each other that runs: SimGrid searches their list */
+    TT_EFFORT_OF_LANE = 15,  /* in each pass of the executor */
     TT_EFFORT_OF_OPERAND = 250, /* of a plan that is built */
     TT_EFFORT_OF_OUTLINE = 40,  /* likewise, for folding */
     TT_EFFORT_OF_LINK = 800,    /* in either */

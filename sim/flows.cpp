@@ -54,6 +54,11 @@ struct Flows {
     std::vector<s4u::Link *> links;
     std::map<double, std::vector<Reminder>> agenda; /* SimGrid's own timers fire in no set order */
     tt_error failure;
+    bool stopped;
+};
+
+/* SimGrid has no other way out of a run. */
+struct Stop {
 };
 
 Flows *flows;
@@ -63,6 +68,8 @@ template <typename Work> void guarded(Work work) noexcept
     try {
         if (flows->failure.status == TUTTI_OK)
             work();
+    } catch (const Stop &) {
+        return;
     } catch (const std::exception &exception) {
         tt_error_set(&flows->failure, TUTTI_ERR_SYSTEM, "SimGrid: %s", exception.what());
     }
@@ -85,6 +92,8 @@ void schedule(double date, Reminder reminder)
             for (size_t i = 0; i < slot->second.size(); i++)
                 slot->second[i].callback(slot->second[i].context);
             flows->agenda.erase(slot);
+            if (flows->stopped)
+                throw Stop();
         });
     }
     slot->second.push_back(std::move(reminder));
@@ -175,6 +184,11 @@ void tt_flows_start(const uint32_t *links, size_t nlinks, size_t bytes, tt_callb
         s4u::CommPtr flow = s4u::Comm::sendto_async(flows->source, flows->sink, bytes);
         flow->set_data(new Reminder{done, context, flow});
     });
+}
+
+void tt_flows_stop(void)
+{
+    flows->stopped = true;
 }
 
 tutti_status tt_flows_run(tt_error *error)

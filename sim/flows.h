@@ -25,6 +25,9 @@ void tt_flows_after(double delay, tt_callback *callback, void *context);
 void tt_flows_start(const uint32_t *links, size_t nlinks, size_t bytes, tt_callback *done,
                     void *context);
 
+/* From a callback: ends tt_flows_run for good, with whatever still runs. */
+void tt_flows_stop(void);
+
 /* Makes callbacks until no timer or flow is left. */
 tutti_status tt_flows_run(tt_error *error);
 

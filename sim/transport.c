@@ -40,9 +40,9 @@ static void finish_sending(void *context)
     end *sender = context;
     int peer = sender->link.peer;
     tt_sim_network *network = sender->network;
-    if (network->last_end != tt_flows_now())
-        tt_spend(&network->effort, (double)network->running * TT_EFFORT_OF_SHARING);
-    tt_spend(&network->effort, (double)network->running * TT_EFFORT_OF_ENDING);
+    if (network->last_end != tt_flows_now() &&
+        !tt_spend(&network->effort, (double)network->running * TT_EFFORT_OF_SHARING))
+        tt_flows_stop();
     network->last_end = tt_flows_now();
     network->running--;
     tt_timeline_add(sender->network->timeline,
@@ -59,8 +59,11 @@ static void finish_sending(void *context)
 static void send_next(end *sender)
 {
     const tt_route *route = &sender->route;
-    if (!tt_spend(&sender->network->effort, TT_EFFORT_OF_FLOW))
+    double ending = (double)sender->network->running * TT_EFFORT_OF_ENDING;
+    if (!tt_spend(&sender->network->effort, TT_EFFORT_OF_FLOW + ending)) {
+        tt_flows_stop();
         return;
+    }
     sender->network->running++;
     size_t bytes = sender->queue[sender->sent % TT_SIM_DEPTH].bytes;
     for (uint32_t i = 0; i < route->nedges; i++)

@@ -1,4 +1,5 @@
-/* What must hold for any question. TUTTI_TEST_CASES asks for more of them. */
+/* What must hold for any question. TUTTI_TEST_CASES asks for more of them, and then meets the
+ * few exceptions that docs/accuracy.md lists. */
 #include "machine.h"
 #include "select/drawn.h"
 #include "sim/scenario.h"
