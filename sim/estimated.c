@@ -9,7 +9,7 @@ static double share_of(const void *context, int from, int to)
 {
     const tt_world *world = context;
     const tt_traffic *traffic = world->request->traffic;
-    return (double)traffic->bytes(traffic->context, from, to) / (double)world->block_bytes;
+    return (double)traffic->bytes(traffic->context, from, to) / (double)world->blocks.most_bytes;
 }
 
 /* Unlike selection, it knows of slow parts, and it assumes no cost that a simulation lacks. Routes
@@ -30,13 +30,13 @@ tutti_status tt_estimate_call(const tt_world *world, double *seconds, double *bu
     if (!profile)
         return tt_fail(error, TUTTI_ERR_UNSUPPORTED, "algorithm %s cannot serve all ranks",
                        subject.algorithm->name);
-    *seconds = tt_profile_time(profile, &figures, world->block_bytes * profile->blocks,
+    *seconds = tt_profile_time(profile, &figures, world->blocks.most_bytes * profile->blocks,
                                world->choice.halvings)
                    .seconds;
-    double load = fmax(profile->loads[TT_BY_NEAR_LINKS].terms[TT_NEAR_BYTES],
-                       profile->loads[TT_BY_FAR_LINKS].terms[TT_FAR_BYTES]);
+    double load = fmaxf(profile->loads[TT_BY_NEAR_LINKS].terms[TT_NEAR_BYTES],
+                        profile->loads[TT_BY_FAR_LINKS].terms[TT_FAR_BYTES]);
     if (profile->busiest != TT_NONE)
-        busy[profile->busiest] = load * (double)world->block_bytes / profile->chunks;
+        busy[profile->busiest] = load * (double)world->blocks.most_bytes / profile->chunks;
     tt_estimator_free(&estimator);
     return TUTTI_OK;
 }

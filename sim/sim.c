@@ -22,7 +22,7 @@ static tutti_status simulate_here(const tt_topology *topology, const tt_sim_requ
     TT_TRY(tt_stand_in_make(&stand_in, topology, request, error));
     tutti_status status = tt_world_open(&world, &stand_in.topology, &stand_in.request, error);
     if (status == TUTTI_OK)
-        status = tt_time_call(&world, world.block_bytes, &result->seconds, error);
+        status = tt_time_call(&world, world.blocks.most_bytes, &result->seconds, error);
     if ((result->estimated = tt_world_gave_up(&world)))
         status = tt_estimate_call(&world, &result->seconds, busy, error);
     TT_TRY(status);
@@ -38,7 +38,7 @@ static tutti_status simulate_here(const tt_topology *topology, const tt_sim_requ
         busy[e] = world.network.carried[leader] / world.network.rates[leader];
     }
     size_t blocks = tt_collective_blocks(request->collective, tt_topology_nranks(topology));
-    size_t least = request->traffic ? blocks * world.least_block_bytes : request->bytes;
+    size_t least = request->traffic ? blocks * world.blocks.least_bytes : request->bytes;
     TT_TRY(tt_topology_bound(topology, request->health, request->collective, least, &result->bound,
                              error));
     /* An estimate from a sample can miss a narrow cut. */

@@ -2,6 +2,7 @@
 
 #include "base/list.h"
 #include "sim/device.h"
+#include "sim/stall.h"
 
 #include <math.h>
 
@@ -159,23 +160,6 @@ static tutti_status open_rank(tt_world *world, int number, tt_error *error)
     return add_operation(self, TT_RECV, (number + nranks - 1) % nranks, error);
 }
 
-static void measure_blocks(tt_world *world, int nranks)
-{
-    const tt_sim_request *request = world->request;
-    const tt_traffic *traffic = request->traffic;
-    size_t even = tt_divide_up(request->bytes, tt_collective_blocks(request->collective, nranks));
-    world->block_bytes = traffic ? 1 : even;
-    world->least_block_bytes = traffic ? SIZE_MAX : even;
-    bool pairs = request->collective == TT_ALLTOALL;
-    for (int from = 0; traffic && from < nranks; from++) {
-        for (int to = pairs ? 0 : from; to < (pairs ? nranks : from + 1); to++) {
-            size_t bytes = traffic->bytes(traffic->context, from, to);
-            world->block_bytes = TT_MAX(world->block_bytes, bytes);
-            world->least_block_bytes = TT_MIN(world->least_block_bytes, bytes);
-        }
-    }
-}
-
 static tutti_status outline(void *world, int number, tt_schedule *schedule, tt_error *error)
 {
     tt_collective collective = ((tt_world *)world)->request->collective;
@@ -196,7 +180,7 @@ static tutti_status fold_or_give_up(tt_world *world, tt_error *error)
     tt_schedule_free(&last);
     tt_folder folder = {&network->router,
                         network->rates,
-                        world->block_bytes,
+                        world->blocks.most_bytes,
                         tt_halved(limit, world->choice.halvings),
                         outline,
                         world};
@@ -227,7 +211,7 @@ tutti_status tt_world_open(tt_world *world, const tt_topology *topology,
     if (query.uneven &&
         (query.collective == TT_ALLTOALL || tt_collectives[query.collective].rooted))
         query.bytes = 0;
-    measure_blocks(world, world->selector.layout.nranks);
+    world->blocks = tt_measure_blocks(request, world->selector.layout.nranks);
     if (request->library == TT_NCCL)
         world->choice.algorithm = request->algorithm;
     else
@@ -258,33 +242,6 @@ tutti_status tt_world_open(tt_world *world, const tt_topology *topology,
     return tt_sim_network_start(&world->network, error);
 }
 
-/* A shortened run scales all blocks alike. */
-static tutti_status list_blocks(const rank *self, tt_call *call, tt_error *error)
-{
-    const tt_world *world = self->world;
-    const tt_traffic *traffic = world->request->traffic;
-    const tt_collective_info *info = &tt_collectives[world->request->collective];
-    size_t n = (size_t)world->selector.layout.nranks, largest = call->tiling.block_bytes;
-    size_t counts[] = {info->input.per_rank ? n : 1, info->output.per_rank ? n : 1};
-    tt_call_extras *extras = calloc(1, sizeof *extras + (counts[0] + counts[1]) * sizeof(tt_block));
-    if (!(call->extras = extras))
-        return tt_fail_memory(error);
-    extras->uneven = true;
-    tt_block *block = extras->storage;
-    for (int side = 0; side < 2; side++) {
-        extras->blocks[side] = block;
-        for (size_t i = 0; i < counts[side]; i++) {
-            int other = counts[side] == n ? (int)i : self->number;
-            int mine = counts[!side] == n && counts[side] == n ? self->number : other;
-            double bytes =
-                (double)traffic->bytes(traffic->context, side ? other : mine, side ? mine : other);
-            *block++ = (tt_block){i * largest,
-                                  (size_t)(bytes / (double)world->block_bytes * (double)largest)};
-        }
-    }
-    return TUTTI_OK;
-}
-
 static tutti_status start(rank *self, operation *op, size_t block_bytes, tt_error *error)
 {
     const tt_world *world = self->world;
@@ -299,7 +256,7 @@ static tutti_status start(rank *self, operation *op, size_t block_bytes, tt_erro
                       .dtype = data ? data->dtype : TUTTI_UINT8,
                       .op = data ? data->op : TUTTI_SUM};
     if (world->request->traffic)
-        TT_TRY(list_blocks(self, call, error));
+        TT_TRY(tt_list_blocks(&world->blocks, self->number, call, error));
     tt_region scratch;
     TT_TRY(provide(world, SCRATCH_AREA, call->tiling.window * call->tiling.scratch_bytes, &scratch,
                    error));
@@ -309,45 +266,13 @@ static tutti_status start(rank *self, operation *op, size_t block_bytes, tt_erro
     return TUTTI_OK;
 }
 
-/* The step of a stalled plan that waits for a link: a lane's, or else one whose message nobody
- * takes. */
-static uint32_t stuck_step(const tt_plan *plan, const tt_link **awaited)
-{
-    for (uint32_t l = 0; l < plan->schedule.nlanes; l++)
-        if ((*awaited = plan->lanes[l].awaited))
-            return plan->lanes[l].step;
-    *awaited = plan->awaited_pin;
-    for (uint32_t s = plan->schedule.nsteps; s-- > 0;)
-        for (const tt_bound_operand *o = plan->steps[s].sends; o < plan->steps[s].end; o++)
-            if (o->link == *awaited)
-                return s;
-    return plan->lanes->step;
-}
-
-static tutti_status explain(const rank *self, const operation *op, tt_error *error)
-{
-    const char *algorithm = self->world->choice.algorithm->name;
-    const tt_plan *plan = op->plan;
-    if (op->progress == TT_FAULTED && plan->fault.failure == ENOMEM)
-        return tt_fail_memory(error);
-    if (op->progress == TT_FAULTED)
-        return tt_fail(error, TUTTI_ERR_MISMATCH,
-                       "in algorithm %s, rank %d got a message from rank %d that fits no step",
-                       algorithm, self->number, plan->fault.peer);
-    const tt_link *awaited;
-    char step[256];
-    tt_step_describe(&plan->schedule, stuck_step(plan, &awaited), step, sizeof step);
-    return tt_fail(error, TUTTI_ERR_TIMEOUT,
-                   "deadlock in algorithm %s: rank %d waits for rank %d at %s", algorithm,
-                   self->number, awaited ? awaited->peer : self->number, step);
-}
-
 static tutti_status check_none(const tt_world *world, tt_progress progress, tt_error *error)
 {
     for (const rank *self = world->ranks; self < world->ranks + world->nranks; self++)
         for (int i = 0; i < self->noperations; i++)
             if (self->operations[i].progress == progress)
-                return explain(self, &self->operations[i], error);
+                return tt_explain_stall(self->operations[i].plan, progress,
+                                        world->choice.algorithm->name, error);
     return TUTTI_OK;
 }
 

@@ -4,7 +4,7 @@
 #include "engine/plan.h"
 #include "load/algorithm.h"
 #include "select/select.h"
-#include "sim/request.h"
+#include "sim/blocks.h"
 #include "sim/transport.h"
 
 typedef struct tt_world {
@@ -16,10 +16,9 @@ typedef struct tt_world {
     tt_sim_network network;
     struct tt_sim_rank *ranks; /* those that run: all, or the leaders of their classes */
     int nranks;
-    size_t steps;              /* of all schedules together */
-    size_t tile_messages;      /* of all ranks, whether they run or not */
-    size_t block_bytes;        /* the call's largest */
-    size_t least_block_bytes;  /* and its smallest */
+    size_t steps;         /* of all schedules together */
+    size_t tile_messages; /* of all ranks, whether they run or not */
+    tt_blocks blocks;
     size_t chunk_limit;        /* the same on all ranks */
     const tt_schedule *sample; /* rank 0's */
 } tt_world;

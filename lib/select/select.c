@@ -87,7 +87,7 @@ static tutti_status decide(const tt_selector *selector, tt_query query, tt_choic
     TT_TRY(asked.algorithm ? tt_best_offer(&q, asked, r->offers) : follow_table(&q, r));
     if (r->count == 0)
         TT_TRY(tt_rank_all(q, r));
-    if (r->count == 0)
+    if (!r->offers->choice.algorithm || r->count == 0)
         return tt_fail(error, TUTTI_ERR_UNSUPPORTED, "no algorithm can serve this %s",
                        tt_collectives[query.collective].name);
     return TUTTI_OK;

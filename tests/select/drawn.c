@@ -46,8 +46,8 @@ const tt_algorithm *tt_draw_algorithm(tt_drawn *d)
     while (tt_algorithms[count])
         count++;
     for (;;) {
-        const tt_algorithm *algorithm = tt_algorithms[tt_draw_below(d, TT_MAX(count, 1))];
-        if (tt_algorithm_serves(algorithm, d->request.collective))
+        const tt_algorithm *algorithm = tt_algorithms[tt_draw_below(d, count)];
+        if (algorithm && tt_algorithm_serves(algorithm, d->request.collective))
             return algorithm;
     }
 }

@@ -21,5 +21,5 @@ const tt_algorithm *tt_draw_algorithm(tt_drawn *drawn);
 static inline uint64_t tt_draw_below(tt_drawn *drawn, uint64_t limit)
 {
     drawn->spare = tt_mix(drawn->spare, limit);
-    return drawn->spare % limit;
+    return drawn->spare % TT_MAX(limit, 1);
 }
