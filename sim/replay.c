@@ -9,7 +9,7 @@
 #include <math.h>
 #include <string.h>
 
-enum { MAX_RANK_STEPS = 1 << 27 };
+enum { MAX_RANK_STEPS = 1 << 27, SKIPS_A_STEP = 16 };
 
 typedef struct runner {
     int rank;
@@ -359,6 +359,18 @@ static tutti_status run_all(replay *r)
     return check_the_end(r);
 }
 
+/* For an average rank. Skipping a step is far less work than taking it. */
+static size_t count_own_steps(const tt_workload *workload)
+{
+    const tt_program *first = workload->programs.items;
+    size_t sum = 0, nranks = (size_t)workload->nranks;
+    for (size_t i = 0; i < first->actions.count; i++) {
+        size_t takers = (size_t)first->actions.items[i].ranks.count;
+        sum += takers ? TT_MAX(takers, nranks / SKIPS_A_STEP) : nranks;
+    }
+    return sum / nranks;
+}
+
 static tutti_status list_runners(replay *r)
 {
     const tt_program *first = r->workload->programs.items;
@@ -366,10 +378,11 @@ static tutti_status list_runners(replay *r)
         if (tt_first_alike(r->classes, rank) == rank)
             r->ready[r->nready++] = rank;
     r->outcome->replayed = r->nready;
-    if (first->actions.count * (size_t)r->nready > MAX_RANK_STEPS)
+    size_t steps = count_own_steps(r->workload);
+    if (steps * (size_t)r->nready > MAX_RANK_STEPS)
         return tt_fail_in(r->error, first->path, 0,
-                          "%zu steps on each of %d ranks that differ are more than %d",
-                          first->actions.count, r->nready, MAX_RANK_STEPS);
+                          "%zu steps on each of %d ranks that differ are more than %d", steps,
+                          r->nready, MAX_RANK_STEPS);
     r->open = calloc((size_t)r->nready * r->workload->groups.count + 1, sizeof *r->open);
     return r->open ? TUTTI_OK : tt_fail_memory(r->error);
 }

@@ -13,7 +13,7 @@ node:
     gpu:
       count: 72
       memory_bandwidth: 8000 GB/s  # [1]
-      memory: 186 GB  # nominal
+      memory: 186 GiB  # nominal
       launch: 6.6 us  # [2]
       flops: {float16: 2500 TFLOP/s, bfloat16: 2500 TFLOP/s, float8_e4m3: 5000 TFLOP/s,
               float8_e5m2: 5000 TFLOP/s, int8: 5000 TFLOP/s}  # [1]

@@ -115,27 +115,45 @@ static void reduce_among_copies(builder *b, int number)
     add_call(b, (tt_pass_call){TT_ALLREDUCE, TT_COPIES, weights * TT_GRADIENT_BYTES, true, 1});
 }
 
+/* Gathered block by block, the stages' waits would add up along the pipeline. So without FSDP they
+ * gather a chunk ahead, but for the first stage if it has only one. */
+static bool gathers_chunks(const builder *b)
+{
+    return b->t->split.fsdp == 1 && (b->t->split.vp > 1 || b->stage > 0);
+}
+
+static void gather_chunk(builder *b, int index)
+{
+    if (index >= b->t->split.pp * b->t->split.vp)
+        return;
+    tt_chunk chunk = tt_chunk_of(b->t, index);
+    for (int number = chunk.first; number <= chunk.last; number++)
+        move_weights(b, number, TT_ALLGATHER);
+}
+
 /* Weights are gathered one block ahead, and gradients are reduced one block behind. Without FSDP
  * only the first micro-batch gathers, and only the last reduces. */
 static void add_chunk(builder *b, int index, int direction, int micro_batch)
 {
     tt_chunk chunk = tt_chunk_of(b->t, index);
-    int next_chunk = index + b->t->split.pp;
     bool sharded = b->t->split.fsdp > 1, backward = direction == BACKWARD;
+    bool first = !backward && micro_batch == 0;
     bool last = backward && micro_batch == tt_micro_batches(b->t) - 1;
-    bool gathers = sharded || (!backward && micro_batch == 0),
+    bool gathers = sharded || (first && !gathers_chunks(b)),
          reduces = last || (backward && sharded);
     int from = backward ? chunk.last : chunk.first, to = backward ? chunk.first : chunk.last;
     int way = backward ? -1 : 1;
-    if (sharded)
+    if (gathers) {
         move_weights(b, from, TT_ALLGATHER);
+    } else if (first) {
+        wait_for_weights(b);
+        gather_chunk(b, index + b->t->split.pp);
+    }
     for (int number = from; number != to + way; number += way) {
         if (gathers)
             wait_for_weights(b);
         if (gathers && number != to)
             move_weights(b, number + way, TT_ALLGATHER);
-        else if (gathers && !sharded && next_chunk < b->t->split.pp * b->t->split.vp)
-            move_weights(b, tt_chunk_of(b->t, next_chunk).first, TT_ALLGATHER);
         if (reduces && number != from)
             move_weights(b, number - way, TT_REDUCE_SCATTER);
         const tt_model_block *block = block_at(b, number);
@@ -194,8 +212,8 @@ static void add_stage(builder *b)
     int ahead = TT_MIN(tt_warm_up(b->t, b->stage), turns);
     b->awaited[FORWARD] = turns - (b->stage == 0 ? micro_batches : 0);
     b->awaited[BACKWARD] = turns - (b->stage == s->pp - 1 ? micro_batches : 0);
-    if (s->fsdp == 1)
-        move_weights(b, tt_chunk_of(b->t, b->stage).first, TT_ALLGATHER);
+    if (gathers_chunks(b))
+        gather_chunk(b, b->stage);
     for (int turn = 0; turn < turns + ahead && b->status == TUTTI_OK; turn++) {
         if (turn < turns)
             add_turn(b, FORWARD, turn);
