@@ -59,19 +59,33 @@ static void try_split(searcher *s)
     }
 }
 
-static bool try_schedules(searcher *s)
+static void try_schedules(searcher *s)
 {
     tt_split *split = &s->t.split;
-    s->nbest = 0;
     while (next_divisor(&split->micro_batch, s->given.micro_batch, s->t.batch, MOST_MICRO_BATCH)) {
         int most = s->given.vp ? s->given.vp : MOST_CHUNKS;
         for (split->vp = TT_MAX(s->given.vp, 1); split->vp <= most; split->vp++)
             try_split(s);
     }
-    for (size_t i = 0; i < s->nbest; i++)
-        if (!TT_PUSH(s->result->fitting, s->best[i]))
+}
+
+static bool keep_best(searcher *s)
+{
+    for (; s->nbest > 0; s->nbest--)
+        if (!TT_PUSH(s->result->fitting, s->best[s->nbest - 1]))
             return false;
     return true;
+}
+
+/* All widths of FSDP compete with each other, or they would crowd out the other splits. */
+static bool try_sharding(searcher *s, int replicas)
+{
+    while (next_divisor(&s->t.split.fsdp, s->given.fsdp, replicas, replicas)) {
+        try_schedules(s);
+        if (s->t.split.fsdp == 1 && !keep_best(s))
+            return false;
+    }
+    return keep_best(s);
 }
 
 static bool try_replicas(searcher *s)
@@ -82,9 +96,8 @@ static bool try_replicas(searcher *s)
         return true;
     while (next_divisor(&split->cp, s->given.cp, replicas, TT_MAX(s->t.seq / LEAST_TOKENS, 1)))
         while (next_divisor(&split->ep, s->given.ep, TT_MAX(s->t.model.experts, 1), replicas))
-            while (next_divisor(&split->fsdp, s->given.fsdp, replicas, replicas))
-                if (!try_schedules(s))
-                    return false;
+            if (!try_sharding(s, replicas))
+                return false;
     return true;
 }
 

@@ -15,6 +15,7 @@ typedef struct tt_split_search {
 } tt_split_search;
 
 /* Tries each figure of the job's split that is 0, or -1 for `recompute`, and keeps the others. Of
- * the splits that differ only in `vp`, `micro_batch` and `recompute`, it keeps the best two. */
+ * the splits that differ only in `vp`, `micro_batch`, `recompute` and FSDP's width, it keeps the
+ * best two. */
 tutti_status tt_search_splits(tt_split_search *search, const tt_training *training,
                               tt_cluster_rates rates, tt_error *error);

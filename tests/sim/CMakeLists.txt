@@ -12,6 +12,7 @@ if(TARGET tutti_cli)
   target_link_libraries(recorded PRIVATE tutti)
   tutti_test(sim_asking SOURCES ../commands/shell.c asking.c command_test.c what_if_test.c
                                 workload_test.c experts_test.c grid_test.c reasons_test.c browser_test.c
+                                training_test.c
              LIBRARIES PkgConfig::JANSSON)
   target_compile_definitions(test_sim_asking PRIVATE TT_BIN="$<TARGET_FILE_DIR:tutti_cli>"
                              TOY="${CMAKE_CURRENT_SOURCE_DIR}/toy.yaml"
