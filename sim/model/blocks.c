@@ -1,13 +1,16 @@
 #include "sim/model/blocks.h"
 
 /* For a device that gives none. These are assumed. */
-static const double usual[TT_EFFICIENCIES] = {0.75, 0.75, 0.45, 0.7, 0.5};
+static const double usual[TT_EFFICIENCIES] = {
+    [TT_OF_MATMUL] = 0.75, [TT_OF_ATTENTION] = 0.45, [TT_OF_MEMORY] = 0.7, [TT_OF_OVERLAP] = 0.5};
 
 /* Adam reads a gradient twice, reads and writes three states, and writes the weight. */
 enum { OPTIMISER_BYTES = 2 * TT_GRADIENT_BYTES + 24 + TT_ELEMENT_BYTES };
 
 static double efficiency(const tt_training *t, tt_efficiency of)
 {
+    if (of == TT_OF_EXPERTS && t->device.efficiency[of] == 0)
+        of = TT_OF_MATMUL;
     return t->device.efficiency[of] > 0 ? t->device.efficiency[of] : usual[of];
 }
 

@@ -9,6 +9,7 @@ efficiencies that were fitted without its model.
 
 import argparse
 import csv
+import itertools
 import json
 import math
 import statistics
@@ -96,10 +97,10 @@ def fit(cases: list[tuple[Run, Figures]]) -> Figures:
     """Least squares of the logarithms, with each model counting the same."""
     families = [family(run) for run, _ in cases]
     weights = [1 / families.count(name) for name in families]
-    has_experts = any(run["experts"] for run, _ in cases)
 
     def cost(figures: Figures) -> float:
-        total = PULL * sum(math.log(figures[kind] / USUAL[kind]) ** 2 for kind in USUAL)
+        usual = USUAL | {"experts": figures["matmul"]}
+        total = PULL * sum(math.log(figures[kind] / usual[kind]) ** 2 for kind in usual)
         for (run, answer), weight in zip(cases, weights, strict=True):
             ratio = rescaled(run, answer, figures) / float(run["step_time_s"])
             total += weight * math.log(ratio) ** 2
@@ -108,14 +109,14 @@ def fit(cases: list[tuple[Run, Figures]]) -> Figures:
     best = dict(USUAL)
     while True:
         near = [
-            best | {kind: round(best[kind] + step, 2)}
-            for kind in USUAL
+            best | {kind: round(best[kind] + step, 2) for kind in kinds}
+            for kinds in [("matmul", "experts"), *zip(USUAL)]
             for step in (-0.01, 0.01)
-            if 0.01 <= best[kind] + step <= 1
+            if all(0.01 <= best[kind] + step <= 1 for kind in kinds)
         ]
         better = min(near, key=cost)
         if cost(better) >= cost(best):
-            return best if has_experts else best | {"experts": best["matmul"]}
+            return best
         best = better
 
 
@@ -126,6 +127,18 @@ def summary(name: str, errors: list[float]) -> str:
         f"| {name} | {len(errors)} | {statistics.median(sizes):.1%} "
         f"| {min(errors):+.1%} to {max(errors):+.1%} | {within} |"
     )
+
+
+def ranking(timed: list[tuple[Run, float]]) -> str:
+    """Over the pairs of runs from one source that differ only in their split."""
+    splits = [flag for flag in FLAGS if flag != "precision"]
+    shared = [key for key in timed[0][0] if key not in {*splits, "dp", "step_time_s", "note"}]
+    agreed = [
+        (a_seconds < b_seconds) == (float(a["step_time_s"]) < float(b["step_time_s"]))
+        for (a, a_seconds), (b, b_seconds) in itertools.combinations(timed, 2)
+        if all(a[key] == b[key] for key in shared) and any(a[key] != b[key] for key in splits)
+    ]
+    return f"{sum(agreed)} of {len(agreed)} pairs of splits are in the measured order"
 
 
 def main() -> None:
@@ -139,6 +152,7 @@ def main() -> None:
     cases = [(run, simulator.answer(run, USUAL)) for run in read_runs(options.runs)]
     print("| Model, left out | Runs | Median error | Range | Within 12% |\n|---|---|---|---|---|")
     every: list[float] = []
+    timed = []
     for gpu, name in sorted({(run["gpu"], family(run)) for run, _ in cases}):
         alike = [case for case in cases if case[0]["gpu"] == gpu]
         figures = fit([case for case in alike if family(case[0]) != name])
@@ -147,10 +161,12 @@ def main() -> None:
             seconds = rescaled(run, answer, figures)
             if options.check:
                 seconds = simulator.answer(run, figures)["time_us"] / 1e6
+            timed.append((run, seconds))
             errors.append(seconds / float(run["step_time_s"]) - 1)
         print(summary(f"{name} on {gpu}", errors), flush=True)
         every += errors
     print(summary("All", every))
+    print(ranking(timed))
     every = []
     for gpu in MACHINES:
         alike = [case for case in cases if case[0]["gpu"] == gpu]
