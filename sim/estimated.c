@@ -1,5 +1,6 @@
 #include "sim/estimated.h"
 
+#include <limits.h>
 #include <math.h>
 
 /* One question may take longer than the dozens of a selection. */
@@ -30,7 +31,11 @@ tutti_status tt_estimate_call(const tt_world *world, double *seconds, double *bu
     if (!profile)
         return tt_fail(error, TUTTI_ERR_UNSUPPORTED, "algorithm %s cannot serve all ranks",
                        subject.algorithm->name);
-    *seconds = tt_profile_time(profile, &figures, world->blocks.most_bytes * profile->blocks,
+    tt_profile tiles = *profile;
+    /* NCCL holds no window of tiles, and its simulation stays within the executor's. */
+    if (request->library == TT_NCCL)
+        tiles.window = INT_MAX;
+    *seconds = tt_profile_time(&tiles, &figures, world->blocks.most_bytes * profile->blocks,
                                world->choice.halvings)
                    .seconds;
     double load = fmaxf(profile->loads[TT_BY_NEAR_LINKS].terms[TT_NEAR_BYTES],
