@@ -152,9 +152,11 @@ static tutti_status look_closer(tt_inquiry q, tt_ranking *r)
     return TUTTI_OK;
 }
 
+/* On too few cores, fewer peers mean more rounds, and each waits for its turn. */
 static bool is_leaner(const tt_offer *a, const tt_offer *b)
 {
-    return a->peers != b->peers ? a->peers < b->peers : a->seniority < b->seniority;
+    return a->peers != b->peers && a->estimate.limit != TT_BY_CORES ? a->peers < b->peers
+                                                                    : a->seniority < b->seniority;
 }
 
 tutti_status tt_rank_all(tt_inquiry q, tt_ranking *r)
