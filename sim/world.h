@@ -2,6 +2,7 @@
 #pragma once
 
 #include "engine/plan.h"
+#include "load/algorithm.h"
 #include "select/select.h"
 #include "sim/request.h"
 #include "sim/transport.h"
@@ -9,6 +10,7 @@
 typedef struct tt_world {
     const tt_topology *topology;
     const tt_sim_request *request;
+    tt_plugins plugins;
     tt_selector selector;
     tt_choice choice;
     tt_sim_network network;

@@ -100,6 +100,7 @@ def simulate(
     set: Mapping[str, object] | None = None,
     sweep: Mapping[str, Iterable[object]] | None = None,
     seeds: int | None = None,
+    effort: int | None = None,
     slow: Mapping[str, str] | None = None,
     cut: str | Iterable[str] | None = None,
     straggler: Mapping[int, str] | None = None,
@@ -114,6 +115,7 @@ def simulate(
     once |= {"algorithm": algorithm, "like": like, "place": place, "trace": trace, "report": report}
     once |= {"experts": experts, "top-k": top_k, "hidden": hidden, "tokens": tokens}
     once |= {"scales": scales, "skew": skew, "matmul": matmul, "type": type, "seeds": seeds}
+    once |= {"effort": effort}
     for flag, value in once.items():
         if value is not None:
             arguments.append(f"--{flag}={','.join(_words(value))}")
