@@ -30,6 +30,14 @@ add_library(tutti_sim STATIC sim.c sample.c world.c folding.c estimated.c transp
 set_target_properties(tutti_sim PROPERTIES CXX_STANDARD 17 CXX_EXTENSIONS OFF)
 target_link_libraries(tutti_sim PUBLIC tutti_bound tutti_load PRIVATE PkgConfig::SIMGRID)
 
+target_sources(tutti_sim PRIVATE workload/blocks.c)
+if(ZLIB_FOUND AND JANSSON_FOUND)
+  target_sources(tutti_sim PRIVATE trace/file.c trace/events.c trace/calls.c trace/waits.c
+                 trace/groups.c trace/program.c trace/trace.c)
+  target_link_libraries(tutti_sim PRIVATE PkgConfig::ZLIB PkgConfig::JANSSON)
+  set_property(SOURCE workload/load.c PROPERTY COMPILE_DEFINITIONS TT_TRACES)
+endif()
+
 # GCC's ThreadSanitizer warns of a fence in SimGrid's headers. A simulation has one thread.
 if(TUTTI_SANITIZE MATCHES thread AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)
   set_property(SOURCE flows.cpp PROPERTY COMPILE_OPTIONS -Wno-tsan)

@@ -87,7 +87,7 @@ static void count_open(runner *self, uint32_t group, int change)
 static bool is_waiting(const runner *self)
 {
     return self->queue ? self->queue->over <= self->turn
-                       : self->at && self->open[self->at->group] > 0;
+                       : self->at && self->open[self->at->group] > self->at->unawaited;
 }
 
 static void add_loads(const replay *r, const tt_solo *solo, double seconds)

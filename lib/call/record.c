@@ -8,8 +8,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-/* The simulator reads files of up to 1 MiB, and times of up to 10 s. */
-enum { MOST_BYTES = (1 << 20) - 1024 };
+/* The simulator reads times of up to 10 s. */
 #define LONGEST_NS 10000000000LL
 
 /* One rank of the job, in all its communicators. It lasts as long as the process. */
@@ -18,8 +17,7 @@ typedef struct tt_recorder {
     int rank;
     unsigned forks;
     uint32_t first_group;
-    FILE *file; /* NULL once it is full */
-    long bytes;
+    FILE *file;         /* NULL once a write has failed */
     double left;        /* when the program last left the library; 0 before its first call */
     const void *queuer; /* the thread whose calls are in a stream, or NULL */
 } recorder;
@@ -34,14 +32,10 @@ __attribute__((format(printf, 2, 3))) static void write_line(recorder *r, const 
         return;
     va_list arguments;
     va_start(arguments, format);
-    r->bytes += vfprintf(r->file, format, arguments);
+    vfprintf(r->file, format, arguments);
     va_end(arguments);
-    if (r->bytes > MOST_BYTES)
-        fputs("truncated: true\n", r->file);
-    bool failed = fflush(r->file) != 0;
-    if (failed)
+    if (fflush(r->file) != 0) {
         fprintf(stderr, "tutti: TUTTI_RECORD: rank %d cannot write any more\n", r->rank);
-    if (failed || r->bytes > MOST_BYTES) {
         fclose(r->file);
         r->file = NULL;
     }
@@ -126,15 +120,35 @@ static size_t count_elements(const tutti_comm *comm, const tt_arguments *a)
     return most;
 }
 
-/* `what` is the step's first key and its value. */
-static void write_call(tutti_comm *comm, const char *what, const char *more, bool in_stream,
-                       bool in_group, const void *thread, double began)
+/* What the rank has for each other in an alltoall, or else its own block. The replay puts those of
+ * all ranks together, since in most calls no rank knows them all. */
+static void write_blocks(FILE *file, const tutti_comm *comm, const tt_arguments *a)
+{
+    const tt_collective_info *info = &tt_collectives[a->collective];
+    size_t width = tt_dtype_bytes(a->dtype);
+    fputs(", blocks: [", file);
+    if (info->input.per_rank && info->output.per_rank)
+        for (int to = 0; to < comm->nranks; to++)
+            fprintf(file, "%s%zu", to ? ", " : "", a->uneven[0].counts[to] * width);
+    else
+        fprintf(file, "%zu", a->uneven[info->input.per_rank].count * width);
+    fputc(']', file);
+}
+
+/* `what` is the step's first key and its value. `a` is NULL for a fused call. */
+static void write_call(tutti_comm *comm, const char *what, const char *more, const tt_arguments *a,
+                       bool in_stream, bool in_group, const void *thread, double began)
 {
     recorder *r = comm->context->recorder;
     comm->calls->awaits_group_end |= in_group && !in_stream;
     pthread_mutex_lock(&lock);
     write_compute(r, began);
-    write_line(r, "- {%s, group: c%08x%s}\n", what, comm->calls->recorded_as, more);
+    if (r->file) {
+        fprintf(r->file, "- {%s, group: c%08x%s", what, comm->calls->recorded_as, more);
+        if (a && a->uneven)
+            write_blocks(r->file, comm, a);
+        write_line(r, "}\n");
+    }
     r->queuer = in_stream ? thread : r->queuer;
     r->left = tt_now();
     pthread_mutex_unlock(&lock);
@@ -155,7 +169,7 @@ void tt_record_call(tutti_comm *comm, const tt_arguments *a, bool in_stream, boo
     char what[64];
     snprintf(what, sizeof what, "%s: %zu B", tt_collectives[tt_scheduled_as(a->collective)].name,
              TT_MAX(bytes, 1));
-    write_call(comm, what, more, in_stream, in_group, thread, began);
+    write_call(comm, what, more, a, in_stream, in_group, thread, began);
 }
 
 void tt_record_fused(tutti_comm *comm, const tt_shape *s, bool in_stream, bool in_group,
@@ -167,7 +181,7 @@ void tt_record_fused(tutti_comm *comm, const tt_shape *s, bool in_stream, bool i
     snprintf(what, sizeof what, "%s: [%zu, %zu, %zu]", tt_fused_name(s->collective), s->m, s->n,
              s->k);
     snprintf(type, sizeof type, ", type: %s", tt_dtypes[s->dtype].name);
-    write_call(comm, what, type, in_stream, in_group, thread, began);
+    write_call(comm, what, type, NULL, in_stream, in_group, thread, began);
 }
 
 void tt_record_group_end(tutti_comm *comm, double began)

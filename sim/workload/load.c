@@ -1,4 +1,5 @@
-/* Reads a workload from a file, a recording or a shipped name. */
+/* Reads a workload from a file, a recording, traces or a shipped name. */
+#include "sim/trace/trace.h"
 #include "sim/workload/reader.h"
 #include "toolkit/text/shipped.h"
 #include "toolkit/text/text.h"
@@ -8,7 +9,15 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { FORMAT_VERSION = 1 };
+enum { FORMAT_VERSION = 1, MOST_RECORDED_BYTES = 1 << 30 };
+
+#ifdef TT_TRACES
+#define NO_TRACE "no trace of PyTorch's profiler"
+#else
+#define NO_TRACE "this build cannot read traces without zlib and Jansson"
+#endif
+
+#define HEAD "version: 1\nsteps:\n"
 
 static tutti_status interpret(tt_workload_reader *r, tt_program *program)
 {
@@ -19,7 +28,6 @@ static tutti_status interpret(tt_workload_reader *r, tt_program *program)
                          {"groups", false, NULL},
                          {"steps", true, NULL},
                          {"truncated", false, NULL}};
-    r->efficiency = 1;
     TT_TRY(tt_check_version(d, FORMAT_VERSION));
     TT_TRY(tt_read_fields(d, (tt_field){"a workload", true, tt_document_node(d, 1)}, fields,
                           TT_LENGTH(fields)));
@@ -29,10 +37,79 @@ static tutti_status interpret(tt_workload_reader *r, tt_program *program)
     return tt_read_steps(r, fields[STEPS], program);
 }
 
+/* `text` is a whole document, whose first line counts as the one after `skipped`. */
+static tutti_status read_piece(tt_workload_reader *r, const char *text, size_t skipped,
+                               tt_program *program, tt_error *error)
+{
+    tt_origin origin = {program->path, true};
+    yaml_document_t *yaml = &r->document.yaml;
+    tutti_status status = tt_document_parse(&r->document, origin, text, error);
+    if (status != TUTTI_OK) {
+        /* Again, behind as many empty lines as make the message's line right. */
+        char *padded = malloc(skipped + strlen(text) + 1);
+        if (!padded)
+            return status;
+        memcpy((char *)memset(padded, '\n', skipped) + skipped, text, strlen(text) + 1);
+        if (tt_document_parse(&r->document, origin, padded, error) == TUTTI_OK)
+            yaml_document_delete(yaml);
+        free(padded);
+        return status;
+    }
+    for (yaml_node_t *node = yaml->nodes.start; node < yaml->nodes.top; node++)
+        node->start_mark.line += skipped;
+    status = interpret(r, program);
+    yaml_document_delete(yaml);
+    return status;
+}
+
+/* libyaml's tree is thirty times its text, so a long recording is cut between steps, and each piece
+ * gets the file's first two lines. `text` has room for those, the largest file and a null. */
+static tutti_status read_pieces(tt_workload_reader *r, FILE *file, char *text, tt_program *program,
+                                tt_error *error)
+{
+    size_t start = 0, lines = 0;
+    for (bool last = false; !last; start = strlen(HEAD)) {
+        memcpy(text, HEAD, sizeof HEAD);
+        size_t length = fread(text + start, 1, TT_MAX_FILE_BYTES, file), cut = start + length;
+        text[cut] = '\0';
+        if (ferror(file))
+            return tt_fail_errno(error, "cannot read %s", program->path);
+        last = length < TT_MAX_FILE_BYTES;
+        while (!last && cut > start && strncmp(&text[cut - 1], "\n- ", 3) != 0)
+            cut--;
+        if (strlen(text) < start + length || (cut == start && !last))
+            return tt_fail_in(error, program->path, lines + 1,
+                              "a recording of more than 1 MiB must be as TUTTI_RECORD wrote it");
+        text[cut] = '\0';
+        TT_TRY(read_piece(r, text, start ? lines - TT_MIN(lines, 2) : 0, program, error));
+        for (size_t i = start; i < cut; i++)
+            lines += text[i] == '\n';
+        if (fseek(file, (long)cut - (long)(start + length), SEEK_CUR) != 0)
+            return tt_fail_errno(error, "cannot read %s", program->path);
+    }
+    return TUTTI_OK;
+}
+
+static tutti_status read_long_file(tt_workload_reader *r, tt_program *program, tt_error *error)
+{
+    FILE *file = fopen(program->path, "rbe");
+    if (!file)
+        return tt_fail_errno(error, "cannot open %s", program->path);
+    char *text = malloc(sizeof HEAD + TT_MAX_FILE_BYTES);
+    tutti_status status = text ? read_pieces(r, file, text, program, error) : tt_fail_memory(error);
+    free(text);
+    fclose(file);
+    return status;
+}
+
 static tutti_status read_file(tt_workload_reader *r, const char *path, tt_error *error)
 {
     tt_program *program;
     TT_TRY(tt_workload_add_program(r->workload, path, &program, error));
+    struct stat facts;
+    r->efficiency = 1;
+    if (r->rank >= 0 && stat(path, &facts) == 0 && facts.st_size > TT_MAX_FILE_BYTES)
+        return read_long_file(r, program, error);
     TT_TRY(tt_document_load(&r->document, path, error));
     tutti_status status = interpret(r, program);
     yaml_document_delete(&r->document.yaml);
@@ -50,13 +127,18 @@ static tutti_status read_folder(tt_workload_reader *r, const char *folder, tt_er
 {
     char path[PATH_MAX];
     int nranks = 0;
-    while (access(rank_file(path, folder, nranks), F_OK) == 0)
-        nranks++;
+    off_t bytes = 0;
+    for (struct stat facts; stat(rank_file(path, folder, nranks), &facts) == 0; nranks++)
+        bytes += facts.st_size;
+    if (bytes > MOST_RECORDED_BYTES)
+        return tt_fail_in(error, folder, 0,
+                          "a recording may have 1 GiB, and this has more; record a shorter run");
     if (nranks == 0)
-        return tt_fail_in(error, folder, 0, "not a recording, since it has no rank-0.yaml");
+        return tt_fail_in(error, folder, 0, "the folder has no rank-0.yaml, and " NO_TRACE);
     if (nranks > r->site.nranks)
         return tt_fail_in(error, folder, 0, "%d ranks were recorded, and the job has only %d",
                           nranks, r->site.nranks);
+    r->budget = TT_MAX_RECORDED_ACTIONS;
     TT_TRY(tt_workload_begin(r->workload, nranks, error));
     for (r->rank = 0; r->rank < nranks; r->rank++)
         TT_TRY(read_file(r, rank_file(path, folder, r->rank), error));
@@ -68,7 +150,7 @@ static tutti_status read_folder(tt_workload_reader *r, const char *folder, tt_er
                               "from another run",
                               tt_group_place(group, -1), group->name);
     }
-    return TUTTI_OK;
+    return tt_block_lists_apply(&r->blocks, r->workload, error);
 }
 
 tutti_status tt_workload_load(tt_workload *workload, const char *name, tt_workload_site site,
@@ -78,9 +160,16 @@ tutti_status tt_workload_load(tt_workload *workload, const char *name, tt_worklo
     tt_workload_reader reader = {workload, site, .rank = -1, .budget = TT_MAX_ACTIONS};
     struct stat facts;
     bool exists = stat(name, &facts) == 0;
-    if (exists && S_ISDIR(facts.st_mode))
-        return read_folder(&reader, name, error);
     char shipped[PATH_MAX];
+#ifdef TT_TRACES
+    if (exists && access(rank_file(shipped, name, 0), F_OK) != 0 && tt_trace_found(name))
+        return tt_trace_load(workload, name, site.nranks, error);
+#endif
+    if (exists && S_ISDIR(facts.st_mode)) {
+        tutti_status status = read_folder(&reader, name, error);
+        tt_block_lists_free(&reader.blocks);
+        return status;
+    }
     if (!exists && !strchr(name, '/') && strcmp(name, "-") != 0) {
         TT_TRY(tt_find_shipped("workloads", name, shipped, error));
         name = shipped;

@@ -1,7 +1,7 @@
 /* What the parts of the workload reader share. */
 #pragma once
 
-#include "sim/workload/workload.h"
+#include "sim/workload/blocks.h"
 #include "toolkit/yaml/figure.h"
 
 typedef struct tt_workload_reader {
@@ -10,6 +10,7 @@ typedef struct tt_workload_reader {
     int rank;          /* whose recording this is, or -1 */
     double efficiency; /* the share of a device's FLOP/s that compute reaches */
     size_t budget;     /* of steps left to read or unroll, in all files */
+    tt_block_lists blocks;
     tt_document document;
 } tt_workload_reader;
 

@@ -73,6 +73,30 @@ static tutti_status read_peer(tt_workload_reader *r, tt_field field, tt_action *
     return TUTTI_OK;
 }
 
+static tutti_status read_blocks(tt_workload_reader *r, tt_field list, const tt_action *action)
+{
+    tt_document *d = &r->document;
+    const tt_group *group = &r->workload->groups.items[action->group];
+    if (r->rank < 0 || !group->members || tt_collective_blocks(action->collective, 2) == 1)
+        return tt_fail_at(d, list.value, "only a recorded call with per-rank counts has blocks");
+    size_t count = action->collective == TT_ALLTOALL ? (size_t)group->size : 1;
+    TT_TRY(tt_expect(d, list, YAML_SEQUENCE_NODE));
+    if (tt_list_length(list.value) != count)
+        return tt_fail_at(d, list.value, "blocks must be a list of %zu", count);
+    size_t step = r->workload->programs.items[r->rank].actions.count;
+    TT_TRY(tt_block_list_begin(&r->blocks, r->rank, step, d->error));
+    for (size_t i = 0; i < count; i++) {
+        const char *text;
+        char *end;
+        TT_TRY(tt_read_text(d, (tt_field){"a block", true, tt_list_item(d, list.value, i)}, &text));
+        size_t bytes = strtoull(text, &end, 10);
+        if (end == text || *end || bytes > action->bytes)
+            return tt_fail_at(d, list.value, "a block must be 0 to %zu bytes", action->bytes);
+        TT_TRY(tt_block_list_add(&r->blocks, bytes, d->error));
+    }
+    return TUTTI_OK;
+}
+
 static tutti_status read_call(tt_workload_reader *r, tt_field step, int verb, tt_action *action)
 {
     tt_document *d = &r->document;
@@ -80,6 +104,7 @@ static tutti_status read_call(tt_workload_reader *r, tt_field step, int verb, tt
     tt_field fields[] = {{verb_name(verb), true, NULL},
                          {"group", false, NULL},
                          {"overlap", false, NULL},
+                         {"blocks", false, NULL},
                          {paired ? "peer" : "root", paired, NULL}};
     double bytes = 0;
     action->kind = verb == SEND ? TT_DO_SEND : verb == RECV ? TT_DO_RECV : TT_DO_CALL;
@@ -89,7 +114,9 @@ static tutti_status read_call(tt_workload_reader *r, tt_field step, int verb, tt
     action->bytes = (size_t)(bytes + 0.5);
     TT_TRY(tt_read_group_name(r, fields[1], &action->group));
     TT_TRY(tt_read_flag(d, fields[2], &action->overlap));
-    return read_peer(r, fields[3], action);
+    if (fields[3].value)
+        TT_TRY(read_blocks(r, fields[3], action));
+    return read_peer(r, fields[4], action);
 }
 
 static tutti_status read_type(tt_document *d, tt_field field, tutti_dtype *dtype)
@@ -128,7 +155,7 @@ static tutti_status spend(tt_workload_reader *r, const yaml_node_t *at, size_t s
 {
     if (steps > r->budget)
         return tt_fail_at(&r->document, at, "more than %d steps, with repeats unrolled",
-                          TT_MAX_ACTIONS);
+                          r->rank < 0 ? TT_MAX_ACTIONS : TT_MAX_RECORDED_ACTIONS);
     r->budget -= steps;
     return TUTTI_OK;
 }

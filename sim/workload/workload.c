@@ -47,6 +47,8 @@ void tt_workload_free(tt_workload *workload)
     for (size_t g = 0; g < workload->groups.count; g++)
         free(workload->groups.items[g].members);
     for (size_t p = 0; p < workload->programs.count; p++) {
+        if (workload->programs.items[p].borrowed)
+            continue;
         free(workload->programs.items[p].path);
         free(workload->programs.items[p].actions.items);
     }

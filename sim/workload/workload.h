@@ -9,7 +9,7 @@
 
 #include <string.h>
 
-enum { TT_MAX_GROUPS = 4096, TT_MAX_ACTIONS = 1 << 22 };
+enum { TT_MAX_GROUPS = 4096, TT_MAX_ACTIONS = 1 << 22, TT_MAX_RECORDED_ACTIONS = 1 << 24 };
 
 /* Either divides all ranks into teams of `size`, or is one team with listed members. */
 typedef struct tt_group {
@@ -50,12 +50,14 @@ typedef struct tt_action {
     double seconds, flop;      /* compute has one of them, or is a kernel that touches `bytes` */
     tt_shape shape;            /* a fused step has these two */
     double efficiency;
+    uint32_t unawaited; /* a wait leaves this many of the latest calls running */
 } tt_action;
 
 typedef struct tt_program {
     char *path;
     TT_VECTOR(tt_action) actions;
     bool truncated; /* the real program went on */
+    bool borrowed;  /* the path and the actions are another rank's */
 } tt_program;
 
 typedef struct tt_workload {
@@ -63,6 +65,7 @@ typedef struct tt_workload {
     TT_VECTOR(tt_group) groups;
     TT_VECTOR(tt_program) programs; /* one for all ranks, or one for each */
     void *patterns;                 /* one allocation, which its steps may point into */
+    char assumed[512];              /* lines for the user: what stands in for missing facts */
 } tt_workload;
 
 /* The ranks that a workload is read for. */
@@ -70,7 +73,8 @@ typedef struct tt_workload_site {
     int nranks, per_node;
 } tt_workload_site;
 
-/* `name` is a file, a recorded folder or a shipped name. Free the workload after a failure too. */
+/* `name` is a file, a recording, traces or a shipped name. Free the workload after a failure too.
+ */
 tutti_status tt_workload_load(tt_workload *workload, const char *name, tt_workload_site site,
                               tt_error *error);
 /* A workload of one call by all ranks. */

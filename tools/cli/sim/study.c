@@ -115,6 +115,18 @@ static bool report_failure(const run *r, size_t size, const tt_error *error)
     return tt_complain("%s%s", where, error->text);
 }
 
+/* Once, though the workload is read for each case. */
+static void tell_assumptions(const tt_workload *workload)
+{
+    static bool told;
+    for (const char *line = workload->assumed, *end; !told && (end = strchr(line, '\n'));
+         line = end + 1) {
+        hide_progress();
+        tt_complain("%.*s", (int)(end - line), line);
+    }
+    told = true;
+}
+
 /* The timeline of several steps shows their calls, and that of one call its messages. */
 static bool time_workload(run *r, const tt_workload *workload, size_t size)
 {
@@ -125,6 +137,7 @@ static bool time_workload(run *r, const tt_workload *workload, size_t size)
     *answer = (tt_answer){q->sizes[size], .missing = true, .node = -1, .seed = r->seed};
     if (optional && !changes_a_call(&r->solos.forced, workload))
         return true;
+    tell_assumptions(workload);
     tt_timeline *timeline = size + 1 == q->nsizes ? c->timeline : NULL;
     r->solos.model.timeline = tt_has_steps(q) ? NULL : timeline;
     tt_outcome outcome = {.loads = c->loads};
