@@ -105,6 +105,17 @@ tutti_status tt_matcher_post(tt_matcher *m, int rank, tt_usual_seat *usual, cons
     return check_agreement(m, match, rank, action, error);
 }
 
+tutti_status tt_matcher_recall(tt_matcher *m, int rank, const tt_action *wait,
+                               const tt_queue **queue, size_t *turn, tt_error *error)
+{
+    tt_action call = {wait->awaits, .group = wait->group, .peer = wait->peer};
+    tt_usual_seat found;
+    TT_TRY(find_seat(m, rank, &call, &found, error));
+    if ((*queue = found.queue))
+        *turn = found.queue->seats[found.seat].made - 1 - wait->later;
+    return TUTTI_OK;
+}
+
 void tt_queue_pop(tt_queue *queue)
 {
     if (++queue->over - queue->retired < queue->matches.count)

@@ -49,6 +49,10 @@ typedef struct tt_usual_seat {
  * is the rank's own, and starts as zeros. */
 tutti_status tt_matcher_post(tt_matcher *matcher, int rank, tt_usual_seat *usual,
                              const tt_action *action, tt_queue **queue, tt_error *error);
+
+/* Finds the one call that a wait is for. `queue` is NULL if the rank skipped it. */
+tutti_status tt_matcher_recall(tt_matcher *matcher, int rank, const tt_action *wait,
+                               const tt_queue **queue, size_t *turn, tt_error *error);
 void tt_matcher_free(tt_matcher *matcher);
 
 /* The oldest call that is not over, or NULL. */

@@ -87,7 +87,7 @@ static void count_open(runner *self, uint32_t group, int change)
 static bool is_waiting(const runner *self)
 {
     return self->queue ? self->queue->over <= self->turn
-                       : self->at && self->open[self->at->group] > self->at->unawaited;
+                       : self->at && self->open[self->at->group] > 0;
 }
 
 static void add_loads(const replay *r, const tt_solo *solo, double seconds)
@@ -214,6 +214,13 @@ static tutti_status begin_fused(replay *r, int rank, const tt_action *action)
                : locate(r, rank, action);
 }
 
+static tutti_status wait_for_one(replay *r, int rank, const tt_action *wait)
+{
+    runner *self = &r->runners[rank];
+    self->at = wait;
+    return tt_matcher_recall(&r->matcher, rank, wait, &self->queue, &self->turn, r->error);
+}
+
 static tutti_status perform(replay *r, int rank, const tt_action *action)
 {
     runner *self = &r->runners[rank];
@@ -221,6 +228,8 @@ static tutti_status perform(replay *r, int rank, const tt_action *action)
         return tt_group_place(&r->workload->groups.items[action->group], rank) < 0 ? TUTTI_OK
                : action->kind == TT_DO_FUSED ? begin_fused(r, rank, action)
                                              : compute(r, rank, action);
+    if (action->awaits != TT_DO_COMPUTE)
+        return wait_for_one(r, rank, action);
     tt_queue *queue = NULL;
     if (action->kind != TT_DO_WAIT)
         TT_TRY(tt_matcher_post(&r->matcher, rank, &self->usual, action, &queue, r->error));

@@ -183,12 +183,22 @@ static void read_request(const json_t *args, tt_traced_call *call)
     }
 }
 
+static bool is_transfer(const char *kernel)
+{
+    static const char *const names[] = {"nccl",        "rccl",      "void nccl",
+                                        "tutti_small", "tutti_sum", "tutti_any"};
+    for (size_t i = 0; i < TT_LENGTH(names); i++)
+        if (starts(kernel, names[i]))
+            return true;
+    return false;
+}
+
 /* Returns the list that the event belongs in, or NULL if it shows no call. */
 static tt_traced_calls *read_call(tt_traced_rank *p, const char *name, bool on_gpu,
                                   const json_t *args, tt_traced_call *call)
 {
     const char *collective = text_at(args, "Collective name");
-    if (on_gpu && !starts(name, "nccl") && !starts(name, "rccl") && !strstr(name, " nccl"))
+    if (on_gpu && !is_transfer(name))
         return NULL;
     if (on_gpu || strcmp(name, "record_param_comms") == 0) {
         read_parameters(p, args, call);
@@ -228,6 +238,13 @@ static tt_traced_spans *find_spans(tt_traced_rank *p, const char *name, const ch
     return ends_step ? &p->steps : NULL;
 }
 
+static tutti_status read_stream_wait(tt_traced_rank *p, double time, const json_t *args)
+{
+    tt_stream_wait wait = {time, number_at(args, "stream"), number_at(args, "wait_on_stream"),
+                           number_at(args, "wait_on_cuda_event_record_corr_id")};
+    return TT_PUSH(p->stream_waits, wait) ? TUTTI_OK : tt_fail_memory(p->error);
+}
+
 static tutti_status read_event(void *context, json_t *event, size_t line)
 {
     tt_traced_rank *p = context;
@@ -238,6 +255,8 @@ static tutti_status read_event(void *context, json_t *event, size_t line)
     bool on_gpu = starts(category, "kernel") || starts(category, "gpu_mem") ||
                   starts(category, "memcpy") || starts(category, "memset");
     double begin = number_at(event, "ts"), duration = number_at(event, "dur");
+    if (strcmp(name, "Stream Wait Event") == 0)
+        return read_stream_wait(p, begin, args);
     /* CUPTI gives the time 0 to work that it failed to time. */
     if (on_gpu && begin == 0 && duration == 0)
         return TUTTI_OK;
@@ -294,7 +313,7 @@ void tt_traced_rank_free(tt_traced_rank *p)
     void *lists[] = {p->kernels.items,    p->operators.items,   p->launches.items,
                      p->syncs.items,      p->steps.items,       p->requests.items,
                      p->parameters.items, p->annotations.items, p->transfers.items,
-                     p->waits.items,      p->calls.items};
+                     p->waits.items,      p->calls.items,       p->stream_waits.items};
     for (size_t i = 0; i < TT_LENGTH(lists); i++)
         free(lists[i]);
     json_decref(p->groups);

@@ -19,11 +19,11 @@ typedef struct writer {
     TT_VECTOR(moment) moments;
     struct {
         int group;
-        uint32_t turn; /* how many calls its group had, with it */
+        size_t step;
+        json_t *made;    /* counts the calls with the same other ranks; borrowed from `counters` */
+        json_int_t turn; /* that count, with this call */
     } * calls;
-    struct {
-        uint32_t made, awaited;
-    } groups[TT_MAX_GROUPS];
+    json_t *counters;
 } writer;
 
 static int by_time(const void *left, const void *right)
@@ -69,6 +69,20 @@ static tutti_status add_splits(writer *w, const tt_traced_call *call, size_t siz
     return TUTTI_OK;
 }
 
+static tutti_status count_call(writer *w, size_t i, const tt_action *call)
+{
+    char key[48];
+    snprintf(key, sizeof key, "%u %d %d", call->group, (int)call->kind,
+             call->kind == TT_DO_CALL ? 0 : call->peer);
+    if (!json_object_get(w->counters, key) &&
+        json_object_set_new(w->counters, key, json_integer(0)) != 0)
+        return tt_fail_memory(w->profile->error);
+    json_t *made = w->calls[i].made = json_object_get(w->counters, key);
+    json_integer_set(made, w->calls[i].turn = json_integer_value(made) + 1);
+    w->calls[i].step = w->program->actions.count;
+    return TUTTI_OK;
+}
+
 static tutti_status make_call(writer *w, size_t i)
 {
     const tt_traced_call *call = &w->profile->calls.items[i];
@@ -85,23 +99,18 @@ static tutti_status make_call(writer *w, size_t i)
         action.kind = call->collective == TT_SEND ? TT_DO_SEND : TT_DO_RECV;
         action.collective = TT_SEND;
     }
-    w->calls[i].turn = ++w->groups[number].made;
+    TT_TRY(count_call(w, i, &action));
     TT_TRY(add_splits(w, call, (size_t)group->size));
     return add(w, action);
 }
 
 static tutti_status await_call(writer *w, size_t i)
 {
-    const tt_traced_call *call = &w->profile->calls.items[i];
-    uint32_t group = (uint32_t)w->calls[i].group, turn = w->calls[i].turn;
-    w->now = fmax(w->now, call->resumed);
-    if (turn <= w->groups[group].awaited)
-        return TUTTI_OK;
-    /* Sends and receives end in any order, so a later one says nothing of this one. */
-    if (!tt_collective_is_paired(call->collective))
-        w->groups[group].awaited = turn;
-    return add(w, (tt_action){TT_DO_WAIT, .group = group, .line = call->line,
-                              .unawaited = w->groups[group].made - turn});
+    tt_action call = w->program->actions.items[w->calls[i].step];
+    json_int_t later = json_integer_value(w->calls[i].made) - w->calls[i].turn;
+    w->now = fmax(w->now, w->profile->calls.items[i].resumed);
+    return add(w, (tt_action){TT_DO_WAIT, .group = call.group, .peer = call.peer, .line = call.line,
+                              .awaits = call.kind, .later = (uint32_t)later});
 }
 
 static tutti_status list_moments(writer *w)
@@ -150,7 +159,9 @@ tutti_status tt_traced_program(tt_traced_job *job, tt_traced_rank *profile, tt_p
     TT_TRY(tt_traced_rank_settle(profile));
     TT_TRY(tt_traced_rank_find_waits(profile));
     writer w = {job, profile, program, .calls = calloc(profile->calls.count + 1, sizeof *w.calls)};
+    w.counters = json_object();
     tutti_status status = w.calls ? write_steps(&w) : tt_fail_memory(profile->error);
+    json_decref(w.counters);
     free(w.calls);
     free(w.moments.items);
     return status;

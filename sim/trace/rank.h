@@ -34,6 +34,11 @@ typedef struct tt_traced_call {
 
 typedef TT_VECTOR(tt_traced_call) tt_traced_calls;
 
+/* From `time` on, `stream` waits for what `other` was given before the launch `correlation`. */
+typedef struct tt_stream_wait {
+    double time, stream, other, correlation;
+} tt_stream_wait;
+
 typedef struct tt_traced_rank {
     const char *path;
     tt_error *error;
@@ -49,6 +54,7 @@ typedef struct tt_traced_rank {
     tt_traced_calls annotations; /* the backend's: shapes, and on a CPU the time */
     tt_traced_calls transfers;   /* kernels: the time, and often groups and sizes */
     tt_traced_calls waits;
+    TT_VECTOR(tt_stream_wait) stream_waits; /* only with enable_cuda_sync_events */
     /* Made of the above by tt_traced_rank_settle. */
     tt_traced_spans *compute; /* of the busiest stream or thread, in order and apart */
     tt_traced_calls calls;    /* in the order of their launches */

@@ -66,6 +66,29 @@ static void match_host_waits(tt_traced_rank *p)
     }
 }
 
+/* Correlations rise with time, so those of the calls are in order. */
+static void match_stream_waits(tt_traced_rank *p)
+{
+    for (size_t w = 0; w < p->stream_waits.count && p->compute->count > 0; w++) {
+        const tt_stream_wait *wait = &p->stream_waits.items[w];
+        if (wait->stream != p->compute->items->lane)
+            continue;
+        size_t low = 0, high = p->calls.count;
+        while (low < high) {
+            size_t middle = low + (high - low) / 2;
+            if (p->calls.items[middle].span.correlation < wait->correlation)
+                low = middle + 1;
+            else
+                high = middle;
+        }
+        for (size_t i = low; i-- > 0 && low - i < MOST_IN_FLIGHT;) {
+            tt_traced_call *call = &p->calls.items[i];
+            if (call->span.lane == wait->other)
+                call->awaited = fmin(call->awaited, wait->time);
+        }
+    }
+}
+
 /* When the host began a synchronisation that lasted past the call's end, or INFINITY. */
 static double host_blocked_from(const tt_traced_rank *p, const tt_traced_call *call)
 {
@@ -108,6 +131,7 @@ static void place_on_gpu(const tt_traced_rank *p, tt_traced_call *call, double n
 static void find_waits_on_gpu(tt_traced_rank *p)
 {
     match_host_waits(p);
+    match_stream_waits(p);
     for (size_t i = 0; i < p->calls.count; i++) {
         tt_traced_call *call = &p->calls.items[i];
         const tt_traced_span *span = &call->span;

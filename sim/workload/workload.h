@@ -50,7 +50,10 @@ typedef struct tt_action {
     double seconds, flop;      /* compute has one of them, or is a kernel that touches `bytes` */
     tt_shape shape;            /* a fused step has these two */
     double efficiency;
-    uint32_t unawaited; /* a wait leaves this many of the latest calls running */
+    /* A wait is for the whole group, or with this for one call, send or receive with `peer`: the
+     * one after which the rank has made `later` more of them. */
+    tt_action_kind awaits;
+    uint32_t later;
 } tt_action;
 
 typedef struct tt_program {

@@ -39,7 +39,7 @@ def describe(rates: list[int]) -> str:
     }
     fabric = {"kind": "graph", "switches": {"hub": {}}, "links": links}
     costs = {"network_efficiency": f"{hosts.EFFICIENCY:.2%}"}
-    parts = {"version": 1, "nodes": RANKS, "node": node, "fabric": fabric, "tutti": costs}
+    parts = {"version": 1, "nodes": len(rates), "node": node, "fabric": fabric, "tutti": costs}
     return "".join(f"{key}: {json.dumps(value)}\n" for key, value in parts.items())
 
 

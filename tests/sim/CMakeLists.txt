@@ -18,5 +18,8 @@ if(TARGET tutti_cli)
                              LAYOUT="${CMAKE_CURRENT_SOURCE_DIR}/layout.html"
                              SHIPPED="${PROJECT_SOURCE_DIR}/topologies"
                              RECORDED="$<TARGET_FILE:recorded>")
+  if(ZLIB_FOUND)
+    target_sources(test_sim_asking PRIVATE trace_test.c)
+  endif()
   add_dependencies(test_sim_asking tutti_cli recorded)
 endif()

@@ -1,6 +1,8 @@
-/* A program to record: one call of each sort on four ranks, or as many barriers as it is told. */
+/* A program to record: one call of each sort on four ranks, or "uneven" calls, or as many barriers
+ * as it is told. */
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <time.h>
 #include <tutti.h>
 
@@ -33,12 +35,25 @@ static void call_each_sort(tutti_comm *world)
     check(tutti_comm_destroy(across));
 }
 
+/* Rank 0 has a megabyte each for ranks 1 and 2. Then rank 2 scatters to ranks 0 and 3. */
+static void call_unevenly(tutti_comm *world)
+{
+    int rank = tutti_comm_rank(world);
+    size_t out[4] = {0}, in[4] = {0}, blocks[] = {500000, 0, 0, 250000};
+    out[1] = out[2] = rank == 0 ? 1000000 : 0;
+    in[0] = rank == 1 || rank == 2 ? 1000000 : 0;
+    check(tutti_alltoallv(sent, out, NULL, received, in, NULL, TUTTI_UINT8, world, NULL));
+    check(tutti_scatterv(sent, blocks, NULL, received, blocks[rank], TUTTI_UINT8, 2, world, NULL));
+}
+
 int main(int argc, char **argv)
 {
     tutti_comm *world;
     check(tutti_comm_init_env(&world, NULL));
     if (argc == 1)
         call_each_sort(world);
+    else if (strcmp(argv[1], "uneven") == 0)
+        call_unevenly(world);
     for (long left = argc == 1 ? 1 : strtol(argv[1], NULL, 10); left > 0; left--)
         check(tutti_barrier(world, NULL));
     check(tutti_comm_destroy(world));

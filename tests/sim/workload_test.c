@@ -129,7 +129,7 @@ Test(workload, a_real_program_is_recorded_and_replayed)
                            "- {send: 2000000 B, group: C, peer: 0, overlap: true}\n"
                            "- {recv: 2000000 B, group: C, peer: 2, overlap: true}\n"
                            "- {wait: C}\n"
-                           "- {allgather: 40 B, group: C, overlap: true}\n"
+                           "- {allgather: 40 B, group: C, overlap: true, blocks: [16]}\n"
                            "- {wait: all}\n"
                            "- {allreduce: 1 B, group: C}\n"),
               "%s", file);
@@ -153,10 +153,41 @@ Test(workload, a_real_program_is_recorded_and_replayed)
                    "TUTTI_RECORD: cannot write toy.yaml/rank-");
 }
 
-Test(workload, a_long_recording_is_cut_short)
+Test(workload, a_long_recording_is_replayed_whole)
 {
-    tt_expect_exit(in_folder("TUTTI_RECORD=job tutti run -n 2 '%s' 20000 && "
+    tt_expect_exit(in_folder("TUTTI_RECORD=job tutti run -n 2 '%s' 20000", RECORDED), 0, "");
+    tt_expect_exit(in_folder("grep -c allreduce job/rank-1.yaml >&2"), 0, "20000");
+    tt_expect_exit(in_folder("sed -i '/compute/d; /allreduce/i - {compute: 1000000 ns}' job/*"), 0,
+                   "");
+    expect_us(ask("toy.yaml --workload job"), 0, "compute_us", 20000 * 1000);
+    const char *edits[][2] = {{"39000s/.*/- {computer: 1 s}/", "rank-0.yaml:39000: unknown key"},
+                              {"38000s/.*/- {compute: ]/", "rank-0.yaml:38000: "}};
+    for (size_t i = 0; i < 2; i++)
+        tt_expect_exit(in_folder("sed -i '%s' job/rank-0.yaml; tutti sim toy.yaml --workload job",
+                                 edits[i][0]),
+                       1, edits[i][1]);
+    tt_expect_exit(in_folder("truncate -s 2G job/rank-1.yaml; tutti sim toy.yaml --workload job"),
+                   1, "a recording may have 1 GiB");
+}
+
+Test(workload, a_recording_that_was_cut_short_says_so)
+{
+    tt_expect_exit(in_folder("TUTTI_RECORD=job tutti run -n 2 '%s' 3 && "
+                             "sed -i '$c truncated: true' job/rank-1.yaml && "
                              "tutti sim toy.yaml --workload job",
                              RECORDED),
                    0, "the recording stopped before its program did");
+}
+
+Test(workload, a_recording_keeps_the_counts_of_each_rank)
+{
+    tt_expect_exit(in_folder("TUTTI_RECORD=job tutti run -n 4 '%s' uneven && "
+                             "sed -i /compute/d job/* && cat job/rank-0.yaml >&2",
+                             RECORDED),
+                   0, "blocks: [0, 1000000, 1000000, 0]");
+    /* Only a megabyte of the alltoall and half a megabyte of the scatter cross between nodes. */
+    cr_expect_float_eq(number_in(ask("toy.yaml --workload job"), 0, "time_us"), 1500, 30);
+    tt_expect_exit(in_folder("sed -i 's/0, 1000000, //' job/rank-0.yaml; "
+                             "tutti sim toy.yaml --workload job"),
+                   1, "blocks must be a list of 4");
 }
