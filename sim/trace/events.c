@@ -147,7 +147,7 @@ static void read_parameters(tt_traced_rank *p, const json_t *args, tt_traced_cal
     json_t *splits = call->collective == TT_ALLTOALL ? list_at(args, "In split size") : NULL;
     if (splits && json_array_append_new(p->splits, splits) == 0) {
         call->splits = splits;
-        call->bytes = number_at(args, "In msg nelems") * width;
+        call->bytes = width ? number_at(args, "In msg nelems") * width : -1;
     }
 }
 
@@ -162,8 +162,16 @@ static void read_shapes(const json_t *args, tt_traced_call *call)
     for (size_t i = 0; i < json_array_size(shapes); i++) {
         const json_t *shape = json_array_get(shapes, i);
         double bytes = type_bytes(text_of(json_array_get(types, i)));
-        for (size_t d = 0; d < json_array_size(shape); d++)
-            bytes *= json_number_value(json_array_get(shape, d));
+        bool known = bytes > 0;
+        for (size_t d = 0; d < json_array_size(shape); d++) {
+            double extent = number_of(json_array_get(shape, d));
+            known &= extent >= 0;
+            bytes *= extent;
+        }
+        if (!known) {
+            call->bytes = -1;
+            return;
+        }
         call->bytes += bytes;
     }
 }

@@ -125,6 +125,8 @@ Test(trace, older_kernels_get_their_sizes_from_the_host)
     kernel(MAIN, 8, 812, 1312, NULL);
     end_trace("a.json");
     expect_time(TOY_PAIR, 2000);
+    tt_expect_exit(in_folder("sed -i s/c10::BFloat16/unheard/ job/*; tutti sim " TOY_PAIR), 1,
+                   "its calls have no sizes");
 }
 
 Test(trace, one_rank_stands_for_groups_of_the_same_shape)
