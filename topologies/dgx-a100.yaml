@@ -1,5 +1,5 @@
 # NVIDIA DGX A100 with 8 A100 of 80 GB. Those of 40 GB have 1555 GB/s of memory bandwidth.
-# Rates are quoted peaks, per direction. Only the costs under nccl are fitted to measurements.
+# Rates are quoted peaks, per direction. Only training and nccl are fitted to measurements.
 #
 # [1] https://huggingface.co/RajBhope/gpu-runtime-predictor, gpu_catalog.json
 # [2] https://github.com/NVIDIA/nccl at v2.27.7-1, src/graph/tuning.cc and topo.h: what NCCL
@@ -16,6 +16,8 @@ node:
       count: 8
       memory_bandwidth: 2039 GB/s  # [1]
       memory: 80 GiB  # nominal
+      # Fitted to published step times of this GPU. docs/training.md has the errors.
+      training: {matmul: 71%, attention: 35%, memory: 23%, overlap: 55%}
       launch: 6.6 us  # [2]
       flops: {float32: 19.5 TFLOP/s, float16: 312 TFLOP/s, bfloat16: 312 TFLOP/s,
               int8: 624 TFLOP/s}  # [3]

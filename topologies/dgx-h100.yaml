@@ -1,5 +1,5 @@
 # NVIDIA DGX H100.
-# Rates are quoted peaks, per direction. Only the costs under nccl are fitted to measurements.
+# Rates are quoted peaks, per direction. Only training and nccl are fitted to measurements.
 #
 # [1] https://github.com/stas00/ml-engineering at 744d01e and 0074473, compute/accelerator/README.md
 # [2] https://github.com/NVIDIA/nccl at v2.27.7-1, src/graph/tuning.cc and topo.h: what NCCL
@@ -15,6 +15,8 @@ node:
       count: 8
       memory_bandwidth: 3350 GB/s  # [1]
       memory: 80 GiB  # nominal
+      # Fitted to published step times of this GPU. docs/training.md has the errors.
+      training: {matmul: 73%, experts: 68%, attention: 66%, memory: 56%, overlap: 62%}
       launch: 6.6 us  # [2]
       flops: {float32: 67 TFLOP/s, float16: 989 TFLOP/s, bfloat16: 989 TFLOP/s,
               float8_e4m3: 1979 TFLOP/s, float8_e5m2: 1979 TFLOP/s, int8: 1979 TFLOP/s}  # [1]

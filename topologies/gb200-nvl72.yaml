@@ -1,5 +1,5 @@
 # NVIDIA GB200 NVL72. A node is the whole rack: 18 trays of 4 GPUs in one NVLink domain.
-# Rates are quoted peaks, per direction. Nothing here is fitted to a measurement.
+# Rates are quoted peaks, per direction. Only training is fitted to measurements.
 #
 # [1] https://github.com/stas00/ml-engineering at 744d01e and 0074473, compute/accelerator/README.md
 # [2] https://github.com/NVIDIA/nccl at v2.27.7-1, src/graph/tuning.cc and topo.h: what NCCL
@@ -14,6 +14,8 @@ node:
       count: 72
       memory_bandwidth: 8000 GB/s  # [1]
       memory: 186 GiB  # nominal
+      # Fitted to published step times of this GPU. docs/training.md has the errors.
+      training: {matmul: 55%, experts: 68%, attention: 41%, memory: 58%, overlap: 45%}
       launch: 6.6 us  # [2]
       flops: {float16: 2500 TFLOP/s, bfloat16: 2500 TFLOP/s, float8_e4m3: 5000 TFLOP/s,
               float8_e5m2: 5000 TFLOP/s, int8: 5000 TFLOP/s}  # [1]

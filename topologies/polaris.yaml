@@ -1,5 +1,5 @@
 # A node of Polaris at Argonne: 4 A100 of 40 GB. Its dragonfly is taken as one switch.
-# Rates are quoted peaks, per direction. Only the costs under nccl are fitted to measurements.
+# Rates are quoted peaks, per direction. Only training and nccl are fitted to measurements.
 #
 # [1] https://github.com/argonne-lcf/user-guides at 1bffdd2, docs/polaris/index.md
 # [2] https://github.com/NVIDIA/nccl at v2.27.7-1, src/graph/tuning.cc and topo.h: what NCCL
@@ -12,6 +12,8 @@ node:
       count: 4
       memory_bandwidth: 1600 GB/s  # [1]
       memory: 40 GiB  # nominal
+      # Fitted to published step times of this GPU. docs/training.md has the errors.
+      training: {matmul: 71%, attention: 35%, memory: 23%, overlap: 55%}
       launch: 6.6 us  # [2]
       flops: {float32: 19.5 TFLOP/s, float16: 312 TFLOP/s, bfloat16: 312 TFLOP/s,
               int8: 624 TFLOP/s}  # [1]

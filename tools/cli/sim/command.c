@@ -2,6 +2,7 @@
 #include "base/quantity.h"
 #include "cli/commands.h"
 #include "cli/output.h"
+#include "cli/sim/study.h"
 #include "cli/sim/training.h"
 #include "common/args.h"
 #include "common/report.h"
@@ -50,8 +51,8 @@ static const char usage[] =
     "  --skew X        rank 0's blocks are X times as large, or its experts X times as popular\n"
     "  --experts N, --top-k N, --hidden N, --tokens N, --scales N\n"
     "                  of a dispatch or combine (256, 8, 7168, 128 a rank, and 0 floats a token)\n"
-    "  --workload W    a file, a folder recorded with TUTTI_RECORD, or data-parallel,\n"
-    "                  tensor-pipeline or mixture-of-experts\n" MODEL_HELP
+    "  --workload W    a file, a folder recorded with TUTTI_RECORD, PyTorch profiler traces, or\n"
+    "                  data-parallel, tensor-pipeline or mixture-of-experts\n" MODEL_HELP
     "  --matmul MxNxK  a matmul and an allreduce, reduce_scatter or allgather, unfused and fused\n"
     "  --type T        of that matmul or those tokens (bfloat16)\n"
     "  --algorithm LIST  names from tutti info, auto for the library's choice, or all\n"
@@ -224,7 +225,7 @@ static bool parse_command_line(tt_question *q, int argc, char **argv)
     for (int i = optind; i < argc; i++)
         if (!tt_add_word(&q->topologies, argv[i]))
             return false;
-    return tt_question_settle(q, loose);
+    return tt_settle_training(q, loose) && tt_question_settle(q, loose);
 }
 
 static int answer(int argc, char **argv, bool planning)

@@ -1,5 +1,5 @@
 /* `tutti plan`: a study whose cases are the most promising splits of one job. */
-#include "cli/sim/training.h"
+#include "cli/sim/study.h"
 #include "common/report.h"
 #include "sim/model/search.h"
 

@@ -1,6 +1,5 @@
 /* A training step's figures, for the table, the JSON and the report. */
 #include "cli/sim/charts.h"
-#include "cli/sim/training.h"
 #include "draw/svg.h"
 
 enum { PARTS = 2 + TT_PARALLELISMS };

@@ -1,6 +1,5 @@
 /* The answers as a table: size by size, with the cases side by side. */
 #include "cli/sim/charts.h"
-#include "cli/sim/training.h"
 #include "common/report.h"
 #include "toolkit/text/text.h"
 

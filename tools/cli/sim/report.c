@@ -1,7 +1,6 @@
 /* One HTML page that needs no other file, and has no script. */
 #include "common/report.h"
 #include "cli/sim/charts.h"
-#include "cli/sim/training.h"
 #include "draw/svg.h"
 #include "draw/topology.h"
 

@@ -1,5 +1,5 @@
 /* The answers as JSON or CSV: a row for each size and case. */
-#include "cli/sim/training.h"
+#include "cli/sim/study.h"
 #include "common/report.h"
 #include "toolkit/text/text.h"
 

@@ -4,6 +4,10 @@
 #include "cli/sim/question.h"
 #include "sim/model/prediction.h"
 
+#include <jansson.h>
+
+#define TT_GIBIBYTE (1024.0 * TT_MIB)
+
 enum { TT_PICTURED_CASES = 8, TT_MAX_FAULTS = 8 };
 
 typedef struct tt_answer {
@@ -91,3 +95,24 @@ bool tt_study_print_rows(const tt_study *study);
 /* trace.c and report.c. They are for tt_write_out, and take a tt_study. */
 bool tt_write_trace(FILE *file, const void *context);
 bool tt_write_report(FILE *file, const void *context);
+
+/* training.c: the question's job on the ranks of a scenario. */
+tt_training tt_training_in(const tt_question *question, const tt_scenario *scenario,
+                           tt_split split);
+/* Sets the case's job, and builds its step. Free the workload after a failure too. */
+tutti_status tt_case_training(const tt_question *question, tt_case *c, tt_workload *workload,
+                              tt_error *error);
+/* For tt_write_out. It takes a tt_case. */
+bool tt_write_step(FILE *file, const void *context);
+
+/* plan.c: in place of tt_study_plan and tt_study_run. */
+bool tt_study_splits(tt_study *study, const tt_question *question);
+
+/* prediction.c */
+/* Such as "--tp 8 --pp 4", without what is the default. */
+void tt_describe_split(const tt_split *split, char *text, size_t capacity);
+bool tt_add_prediction(json_t *row, const tt_case *c);
+void tt_print_misfits(const tt_study *study);
+void tt_print_predictions(const tt_study *study);
+void tt_write_misfits(FILE *file, const tt_study *study);
+void tt_write_prediction(FILE *file, const tt_case *c);

@@ -2,6 +2,7 @@
 #include "cli/sim/training.h"
 
 #include "cli/output.h"
+#include "cli/sim/study.h"
 #include "common/args.h"
 #include "common/report.h"
 #include "toolkit/text/text.h"
@@ -54,7 +55,7 @@ bool tt_training_option(tt_question *q, tt_loose_options *loose, int option)
     }
 }
 
-bool tt_settle_training(tt_question *q)
+static bool settle_job(tt_question *q)
 {
     tt_training *t = &q->training;
     tt_split *s = &t->split;
@@ -80,6 +81,15 @@ bool tt_settle_training(tt_question *q)
     q->workload = q->config;
     tt_error error;
     return tt_model_load(&t->model, q->config, &error) == TUTTI_OK || tt_complain("%s", error.text);
+}
+
+bool tt_settle_training(tt_question *q, tt_loose_options loose)
+{
+    if (q->config)
+        return loose.type ? tt_complain("a model takes --precision, and no --type") : settle_job(q);
+    if (q->planning)
+        return tt_complain("--model is missing (try --help)");
+    return !loose.training_flag || tt_complain("%s is for --model", loose.training_flag);
 }
 
 tt_training tt_training_in(const tt_question *q, const tt_scenario *scenario, tt_split split)
