@@ -129,7 +129,7 @@ static void add_scores(const tt_training *t, tt_model_block *b, double query, do
     b->backward.seconds[TT_OF_ATTENTION] += (2.5 + again) * seconds;
     b->forward.seconds[TT_UNFITTED] += fixed * t->split.cp;
     b->backward.seconds[TT_UNFITTED] += (2 + again) * fixed * t->split.cp;
-    b->flop += 6 * flop;
+    b->flop += 3 * flop;
     b->activations += tokens * (query + kv + (again ? 0 : output)) * TT_ELEMENT_BYTES;
     /* Keys and values go round a ring, and backward their gradients too. */
     tt_pass_call ring = {TT_SEND, TT_CONTEXT, tokens * kv * TT_ELEMENT_BYTES, true,

@@ -60,3 +60,9 @@ def test_the_commands_complaints_are_raised():
         simulate("dgx-h100", collective="allreduce")
     with pytest.raises(tutti_ccl.Error, match="--help: neither a file.*dgx-h100"):
         simulate("--help", **ALLREDUCE)
+
+
+def test_a_model():
+    (row,) = simulate("dgx-h100", model="llama3.1-8b", seq=512, batch=4, tp=4, micro_batch=2)
+    assert (row["dp"], row["micro_batch"], row["fits"]) == (2, 2, True)
+    assert row["tokens_per_s"] == pytest.approx(512 * 4e6 / row["time_us"])

@@ -58,7 +58,7 @@ Test(training, a_perfect_device_computes_at_its_peak)
     double scores = 8 * 2 * 128 * 512.0 * 128 * 12 / 4;
     json_t *rows = ask(PERFECT "--tp 2 --cp 2");
     expect_us(rows, 0, "time_us", (matmuls + 3.5 * scores) / 1e6);
-    expect_us(rows, 0, "mfu", (matmuls + 6 * scores) / (matmuls + 3.5 * scores));
+    expect_us(rows, 0, "mfu", (matmuls + 3 * scores) / (matmuls + 3.5 * scores));
     expect_us(rows, 0, "tokens_per_s", 128 * 12 * 1e12 / (matmuls + 3.5 * scores));
     rows = ask(PERFECT "--recompute full");
     expect_us(rows, 0, "time_us", (matmuls * 4 / 3 + 4.5 * scores) / 1e6);
