@@ -1,5 +1,7 @@
 #include "sim/class_prices.h"
 
+#include "sim/party_solo.h"
+
 #include <search.h>
 
 typedef struct key {
@@ -99,9 +101,4 @@ tutti_status tt_price_for_rival(const tt_class_prices *p, void **known, size_t r
 {
     TT_TRY(tt_rival_solo(p->solos, &p->solos->scenario->rivals.items[rival], price, error));
     return remember(p, known, (key){.root = (int)rival}, 1, price, error);
-}
-
-void tt_forget_prices(void *known)
-{
-    tdestroy(known, free);
 }

@@ -4,6 +4,8 @@
 
 #include "sim/rank_classes.h"
 
+#include <search.h>
+
 typedef struct tt_class_prices {
     tt_solos *solos;
     const tt_workload *workload;
@@ -17,4 +19,7 @@ tutti_status tt_price_for_class(const tt_class_prices *prices, void **known, tt_
                                 tt_error *error);
 tutti_status tt_price_for_rival(const tt_class_prices *prices, void **known, size_t rival,
                                 const tt_solo **price, tt_error *error);
-void tt_forget_prices(void *known);
+static inline void tt_forget_prices(void *known)
+{
+    tdestroy(known, free);
+}

@@ -14,15 +14,6 @@ int tt_party_of(const tt_workload *workload, int rank, const tt_action *action, 
 /* For anything that begins with a party. */
 int tt_party_compare(const void *left, const void *right);
 
-/* What the party's step costs alone, at this size. */
-tutti_status tt_party_solo(tt_solos *solos, const tt_workload *workload, tt_party party,
-                           const tt_action *action, size_t bytes, const tt_solo **solo,
-                           tt_error *error);
-
-/* Likewise for another job. */
-tutti_status tt_rival_solo(tt_solos *solos, const tt_rival *rival, const tt_solo **solo,
-                           tt_error *error);
-
 static inline bool tt_party_is_pair(tt_party party)
 {
     return party.receiver >= 0;

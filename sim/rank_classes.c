@@ -1,5 +1,6 @@
 #include "sim/rank_classes.h"
 
+#include "sim/party_solo.h"
 #include "sim/refinement.h"
 
 #include <search.h>
@@ -238,16 +239,4 @@ void tt_rank_classes_free(tt_rank_classes *classes)
     free(classes->count);
     free(classes->parties.items);
     *classes = (tt_rank_classes){0};
-}
-
-uint32_t tt_first_party_alike(const tt_rank_classes *c, tt_party *party)
-{
-    if (!c->first)
-        return 1;
-    const tt_known_party *known =
-        bsearch(party, c->parties.items, c->parties.count, sizeof *known, tt_party_compare);
-    tt_assert(known);
-    uint32_t first = c->first[known->item];
-    *party = c->parties.items[first - c->first_party].party;
-    return c->count[first];
 }

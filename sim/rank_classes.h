@@ -26,7 +26,17 @@ void tt_rank_classes_find(tt_rank_classes *classes, tt_solos *solos, const tt_wo
 void tt_rank_classes_free(tt_rank_classes *classes);
 
 /* Replaces the party with the first of its class, and returns the size of that class. */
-uint32_t tt_first_party_alike(const tt_rank_classes *classes, tt_party *party);
+static inline uint32_t tt_first_party_alike(const tt_rank_classes *c, tt_party *party)
+{
+    if (!c->first)
+        return 1;
+    const tt_known_party *known =
+        bsearch(party, c->parties.items, c->parties.count, sizeof *known, tt_party_compare);
+    tt_assert(known);
+    uint32_t first = c->first[known->item];
+    *party = c->parties.items[first - c->first_party].party;
+    return c->count[first];
+}
 
 static inline int tt_first_alike(const tt_rank_classes *classes, int rank)
 {

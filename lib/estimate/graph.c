@@ -1,5 +1,8 @@
 #include "estimate/graph.h"
 
+/* A link has room for this many messages that have not arrived. */
+enum { LINK_DEPTH = 8 };
+
 static bool allocate(tt_graph *g)
 {
     g->first_node = calloc(g->nmembers + 1, sizeof *g->first_node);
@@ -35,9 +38,9 @@ static void list_member(tt_graph *g, uint32_t member)
             if (operand->space != TT_LINK)
                 continue;
             ends[operand->index].nreceives += o < step->nsources;
-            ends[operand->index].nsends += o >= step->nsources;
             if (o >= step->nsources)
-                g->sends[g->nsends++] = (tt_send){node, g->first_end[member] + operand->index};
+                g->sends[g->nsends++] = (tt_send){node, g->first_end[member] + operand->index,
+                                                  ends[operand->index].nsends++};
         }
     }
 }
@@ -128,6 +131,13 @@ static bool list_causes(tt_graph *g, uint32_t node, uint32_t earlier, uint32_t *
         for (uint32_t send = g->nodes[awaited].first_send;
              s->waits[w].settled && send < g->nodes[awaited + 1].first_send; send++)
             listed &= TT_PUSH(g->causes, (tt_cause){awaited, send});
+    }
+    for (uint32_t send = g->nodes[node].first_send; send < g->nodes[node + 1].first_send; send++) {
+        const tt_send *mine = &g->sends[send];
+        if (mine->place < LINK_DEPTH)
+            continue;
+        uint32_t oldest = g->queues[g->ends[mine->end].first_send + mine->place - LINK_DEPTH];
+        listed &= TT_PUSH(g->causes, (tt_cause){g->sends[oldest].node, oldest});
     }
     for (uint32_t o = step->first_operand; o < step->first_operand + step->nsources; o++) {
         uint32_t end = g->first_end[member] + s->operands[o].index;

@@ -20,6 +20,7 @@ typedef struct tt_end {
 
 typedef struct tt_send {
     uint32_t node, end;
+    uint32_t place; /* among the end's sends */
 } tt_send;
 
 typedef struct tt_cause {

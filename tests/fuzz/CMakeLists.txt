@@ -30,7 +30,8 @@ tutti_fuzz(schedule ../research/files)
 # The reader needs no SimGrid, which a fuzzing build leaves out.
 file(GLOB workload_reader CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/sim/workload/*.c)
 tutti_fuzz(workload workloads)
-target_sources(fuzz_workload PRIVATE ${workload_reader} ${PROJECT_SOURCE_DIR}/sim/matching.c)
+target_sources(fuzz_workload PRIVATE ${workload_reader} ${PROJECT_SOURCE_DIR}/sim/matching.c
+               ${PROJECT_SOURCE_DIR}/sim/party.c)
 target_include_directories(fuzz_workload PRIVATE ${PROJECT_SOURCE_DIR})
 tutti_fuzz(log ../accuracy/logs)
 # The reader alone, which needs no simulator.

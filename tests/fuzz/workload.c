@@ -15,17 +15,18 @@ static void check_refusal(const tt_error *error)
 
 static void post_all(const tt_workload *workload)
 {
-    tt_matcher matcher = {.workload = workload};
+    tt_matcher matcher = {workload, .classes = &(tt_rank_classes){0}};
+    tt_usual_seat usual[RANKS] = {0};
     const tt_program *program = workload->programs.items;
     for (size_t i = 0; i < TT_MIN(program->actions.count, MOST_STEPS) * RANKS; i++) {
         const tt_action *action = &program->actions.items[i / RANKS];
         tt_queue *queue;
         if (action->kind == TT_DO_COMPUTE || action->kind == TT_DO_WAIT)
             continue;
-        if (action->bytes == 0 ||
-            tt_matcher_post(&matcher, (int)(i % RANKS), action, &queue, &(tt_error){0}) != TUTTI_OK)
+        if (action->bytes == 0 || tt_matcher_post(&matcher, (int)(i % RANKS), &usual[i % RANKS],
+                                                  action, &queue, &(tt_error){0}) != TUTTI_OK)
             abort();
-        for (int seat = 0; queue && seat < queue->size; seat++)
+        for (int seat = 0; queue && seat < queue->nseats; seat++)
             if (queue->seats[seat].rank < 0 || queue->seats[seat].rank >= RANKS)
                 abort();
         while (queue && tt_queue_ready(queue))
