@@ -13,7 +13,7 @@ node:
     gpu:
       count: 72
       memory_bandwidth: 8000 GB/s  # [1]
-      memory: 186 GiB  # nominal
+      memory: 185 GiB  # nvidia-smi shows 189471 MiB
       # Fitted to published step times of this GPU. docs/training.md has the errors.
       training: {matmul: 55%, experts: 68%, attention: 41%, memory: 58%, overlap: 45%}
       launch: 6.6 us  # [2]

@@ -12,6 +12,7 @@ node:
     gpu:
       count: 8
       memory_bandwidth: 860 GB/s  # [1]
+      memory: 45 GiB  # nvidia-smi shows 46068 MiB
       launch: 6.6 us  # [2]
       flops: {float32: 91.6 TFLOP/s, float16: 362 TFLOP/s, bfloat16: 362 TFLOP/s,
               float8_e4m3: 733 TFLOP/s, float8_e5m2: 733 TFLOP/s, int8: 733 TFLOP/s}  # [1]
