@@ -68,12 +68,26 @@ static const struct architecture {
     {"qwen2_5_vl_text", GATED},
     {"qwen2_moe", GATED | EXPERTS},
     {"qwen2_vl", GATED},
+    {"qwen2_vl_text", GATED},
     {"qwen3", GATED},
     {"qwen3_moe", GATED | EXPERTS},
+    {"qwen3_vl_moe_text", GATED | EXPERTS},
     {"qwen3_vl_text", GATED},
     {"smollm3", GATED | TIED},
     {"stablelm", GATED},
     {"starcoder2", TIED},
+};
+
+/* A nested config is often saved without the fields that have their class's default. */
+static const struct {
+    const char *type;
+    tt_model model;
+} nested_defaults[] = {
+    {"gemma", {28, 3072, 24576, 16, 16, 256, .vocab = 256000}},
+    {"gemma2", {26, 2304, 9216, 8, 4, 256, .vocab = 256000}},
+    {"gemma3_text", {26, 2304, 9216, 8, 4, 256, .vocab = 262208}},
+    {"llama", {32, 4096, 11008, 32, .vocab = 32000}},
+    {"mistral", {32, 4096, 14336, 32, 8, .vocab = 32000}},
 };
 
 typedef struct reader {
@@ -166,7 +180,8 @@ static tutti_status read_attention(const reader *r, tt_model *m)
     bool one_kv_head = r->traits & ONE_KV_HEAD, grouped = false;
     TT_TRY(read_flag(r, r->config, "multi_query", &one_kv_head));
     TT_TRY(read_flag(r, r->config, "new_decoder_architecture", &grouped));
-    m->kv_heads = m->heads;
+    if (m->kv_heads == 0)
+        m->kv_heads = m->heads;
     TT_TRY(read_count(r, NAMES("num_key_value_heads", "num_kv_heads", "n_head_kv", "kv_n_heads"), 1,
                       &m->kv_heads));
     if (one_kv_head && !grouped)
@@ -212,6 +227,15 @@ static tutti_status read_experts(const reader *r, tt_model *m)
                       1, &m->expert_step);
 }
 
+static tt_model defaults_of(const reader *r)
+{
+    const char *type = json_string_value(find(r, "model_type"));
+    for (size_t i = 0; i < TT_LENGTH(nested_defaults) && r->config != r->outer; i++)
+        if (strcmp(type, nested_defaults[i].type) == 0)
+            return nested_defaults[i].model;
+    return (tt_model){0};
+}
+
 static tutti_status interpret(reader *r, tt_model *m)
 {
     if (!json_is_object(r->outer))
@@ -221,7 +245,9 @@ static tutti_status interpret(reader *r, tt_model *m)
         nest++;
     r->config = *nest ? json_object_get(r->outer, *nest) : r->outer;
     TT_TRY(read_architecture(r));
-    *m = (tt_model){.gated = r->traits & GATED, .tied = r->traits & TIED};
+    *m = defaults_of(r);
+    m->gated = r->traits & GATED;
+    m->tied = r->traits & TIED;
     TT_TRY(read_flag(r, r->outer, "tie_word_embeddings", &m->tied));
     TT_TRY(read_flag(r, r->config, "tie_word_embeddings", &m->tied));
     TT_TRY(read_count(r, NAMES("num_hidden_layers", "n_layer", "n_layers", "num_layers"), 1,
@@ -230,7 +256,8 @@ static tutti_status interpret(reader *r, tt_model *m)
         return refuse(r, "num_hidden_layers is more than %d", MOST_LAYERS);
     TT_TRY(read_count(r, NAMES("hidden_size", "n_embd", "n_embed", "d_model"), 1, &m->hidden));
     TT_TRY(read_count(r, NAMES("vocab_size"), 1, &m->vocab));
-    m->ffn = r->traits & FOURFOLD ? 4 * m->hidden : 0;
+    if (r->traits & FOURFOLD)
+        m->ffn = 4 * m->hidden;
     TT_TRY(read_count(r, NAMES("intermediate_size", "n_inner", "ffn_dim", "ffn_hidden_size"), 1,
                       &m->ffn));
     TT_TRY(read_attention(r, m));
@@ -241,7 +268,7 @@ tutti_status tt_model_load(tt_model *model, const char *name, tt_error *error)
 {
     struct stat facts;
     bool exists = stat(name, &facts) == 0;
-    if (!exists && !strchr(name, '/') && strcmp(name, "-") != 0)
+    if (!exists && !strstr(name, ".json") && strcmp(name, "-") != 0)
         return tt_model_find_shipped(model, name, error);
     char path[PATH_MAX] = "", *text;
     tt_append(path, sizeof path, "%s%s", name,

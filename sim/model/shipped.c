@@ -1,4 +1,4 @@
-/* Well-known shapes, each quoted from the source above it. */
+/* Well-known shapes. A test holds each to its published number of parameters. */
 #include "base/util.h"
 #include "sim/model/model.h"
 #include "toolkit/text/text.h"
@@ -11,19 +11,14 @@ static const struct {
     const char *name;
     tt_model model;
 } shapes[] = {
-    /* arXiv 2005.14165, table 2.1 */
     {"gpt3-175b", {96, 12288, 49152, 96, 96, 128, 50257, .tied = true}},
-    /* arXiv 2307.09288, and the config.json of meta-llama/Llama-2-7b-hf */
     {"llama2-7b", {32, 4096, 11008, 32, 32, 128, 32000, .gated = true}},
-    /* arXiv 2407.21783, table 3, with the tokeniser's 256 special tokens */
     {"llama3.1-8b", {32, 4096, 14336, 32, 8, 128, 128256, .gated = true}},
     {"llama3.1-70b", {80, 8192, 28672, 64, 8, 128, 128256, .gated = true}},
     {"llama3.1-405b", {126, 16384, 53248, 128, 8, 128, 128256, .gated = true}},
-    /* arXiv 2401.04088, table 1 */
     {"mixtral-8x7b",
      {32, 4096, 14336, 32, 8, 128, 32000, .gated = true, .experts = 8, .top_k = 2,
       .expert_ffn = 14336, .expert_step = 1}},
-    /* arXiv 2412.19437, section 4.2, and the config.json of deepseek-ai/DeepSeek-V3 */
     {"deepseek-v3",
      {61, 7168, 18432, 128, 128, 192, 129280, .gated = true, .experts = 256, .top_k = 8,
       .expert_ffn = 2048, .shared_ffn = 2048, .dense_layers = 3, .expert_step = 1, .q_rank = 1536,

@@ -1,5 +1,8 @@
 #include "sim/model/split.h"
 
+#include "base/util.h"
+#include "toolkit/text/text.h"
+
 #include <stdint.h>
 
 const char *const tt_precision_names[] = {"bf16", "fp16", "fp8"};
@@ -34,34 +37,58 @@ tutti_status tt_training_check_device(const tt_training *t, tt_error *error)
                   tt_precision_names[t->precision], t->device.name, type, other, type);
 }
 
-/* The number nearest to `asked` that divides either of the two. */
-static int nearest_divisor(int asked, int whole, int other)
+/* The number nearest to `asked` that divides either of the two, and `also` unless that is 0. */
+static int nearest_divisor(int asked, int whole, int other, int also)
 {
     int best = 1;
     for (int d = 2; d <= TT_MAX(whole, other); d++)
-        if ((whole % d == 0 || other % d == 0) && abs(d - asked) < abs(best - asked))
+        if ((whole % d == 0 || other % d == 0) && also % d == 0 &&
+            abs(d - asked) < abs(best - asked))
             best = d;
     return best;
 }
 
-static tutti_status divides(const char *flag, int part, int whole, const char *what,
-                            tt_error *error)
+/* A degree must divide a figure of the model, or else its `spare`, and also some ranks. */
+typedef struct degree {
+    const char *flag;
+    int value, figure, spare;
+    const char *figure_name;
+    int ranks;
+    const char *ranks_name;
+} degree;
+
+/* Advice that met only one of the two needs would lead from one refusal to the other and back. */
+static tutti_status refuse_degree(const degree *d, int whole, const char *what, int nearest,
+                                  tt_error *error)
 {
-    if (whole % part == 0)
-        return TUTTI_OK;
-    return refuse(error, "%s %d does not divide the %d %s; the nearest that does is %d", flag, part,
-                  whole, what, nearest_divisor(part, whole, whole));
+    char both[100] = "";
+    int valid = nearest_divisor(d->value, d->figure, d->spare, d->ranks);
+    if (valid != nearest)
+        tt_append(both, sizeof both, ", but the nearest for both the model and these ranks is %d",
+                  valid);
+    return refuse(error, "%s %d does not divide the %d %s; the nearest that does is %d%s", d->flag,
+                  d->value, whole, what, nearest, both);
 }
 
-/* If the layers alone do not divide, the embedding and the output layer count as one each. */
-static tutti_status check_layers(const tt_training *t, tt_error *error)
+static tutti_status divides_model(const degree *d, tt_error *error)
+{
+    if (d->figure % d->value == 0 || d->spare % d->value == 0)
+        return TUTTI_OK;
+    return refuse_degree(d, d->figure, d->figure_name,
+                         nearest_divisor(d->value, d->figure, d->spare, 0), error);
+}
+
+static tutti_status divides_ranks(const degree *d, tt_error *error)
+{
+    if (d->ranks % d->value == 0)
+        return TUTTI_OK;
+    return refuse_degree(d, d->ranks, d->ranks_name, nearest_divisor(d->value, d->ranks, 1, 0),
+                         error);
+}
+
+static tutti_status check_chunks(const tt_training *t, tt_error *error)
 {
     int layers = t->model.layers, pp = t->split.pp, vp = t->split.vp;
-    if (layers % pp != 0 && (layers + 2) % pp != 0)
-        return refuse(error,
-                      "--pp %d does not divide the %d layers, nor the %d with the embedding "
-                      "and the output; the nearest that does is %d",
-                      pp, layers, layers + 2, nearest_divisor(pp, layers, layers + 2));
     if (vp > 1 && pp == 1)
         return refuse(error, "--vp %d interleaves a pipeline, so it needs --pp 2 or more", vp);
     int plain = layers % pp == 0 ? layers / pp : 1;
@@ -70,24 +97,38 @@ static tutti_status check_layers(const tt_training *t, tt_error *error)
         return TUTTI_OK;
     return refuse(error,
                   "--vp %d does not divide the %d layers of a stage; the nearest that does is %d",
-                  vp, layers % pp == 0 ? plain : padded, nearest_divisor(vp, plain, padded));
+                  vp, layers % pp == 0 ? plain : padded, nearest_divisor(vp, plain, padded, 0));
 }
 
-static tutti_status check_ranks(const tt_training *t, tt_error *error)
+static tutti_status check_degrees(const tt_training *t, tt_error *error)
 {
+    const tt_model *m = &t->model;
     const tt_split *s = &t->split;
+    const char *heads = m->kv_heads == m->heads ? "attention heads" : "key and value heads";
+    const char *left = "ranks that --tp and --pp leave";
+    int replicas = t->nranks / s->tp / s->pp;
+    /* If the layers alone do not divide, the embedding and the output layer count as one each. */
+    const degree degrees[] = {{"--tp", s->tp, m->kv_heads, 1, heads, t->nranks, "ranks"},
+                              {"--pp", s->pp, m->layers, m->layers + 2,
+                               "layers, with or without 2 more for the embedding and the output",
+                               t->nranks / s->tp, "ranks that --tp leaves"},
+                              {"--cp", s->cp, t->seq, 1, "tokens of a sequence", replicas, left},
+                              {"--ep", s->ep, m->experts, 1, "experts", replicas, left},
+                              {"--fsdp", s->fsdp, replicas, 1, left, replicas, left},
+                              {"--ep", s->ep, m->experts, 1, "experts",
+                               s->fsdp > 1 ? s->fsdp : replicas, "ranks of --fsdp"}};
+    enum { OF_THE_MODEL = 4 };
+    for (size_t i = 0; i < OF_THE_MODEL; i++)
+        TT_TRY(divides_model(&degrees[i], error));
     double least = (double)s->tp * s->pp * s->cp;
     if (least > t->nranks)
         return refuse(error,
                       "--tp %d x --pp %d x --cp %d needs %.0f ranks, and there are only %d "
                       "devices; raise --nodes",
                       s->tp, s->pp, s->cp, least, t->nranks);
-    TT_TRY(divides("--tp", s->tp, t->nranks, "ranks", error));
-    TT_TRY(divides("--pp", s->pp, t->nranks / s->tp, "ranks that --tp leaves", error));
-    TT_TRY(divides("--cp", s->cp, tt_replicas(t), "ranks that --tp and --pp leave", error));
-    TT_TRY(divides("--ep", s->ep, tt_replicas(t), "ranks that --tp and --pp leave", error));
-    TT_TRY(divides("--fsdp", s->fsdp, tt_replicas(t), "ranks that --tp and --pp leave", error));
-    return s->fsdp > 1 ? divides("--ep", s->ep, s->fsdp, "ranks of --fsdp", error) : TUTTI_OK;
+    for (size_t i = 0; i < TT_LENGTH(degrees); i++)
+        TT_TRY(divides_ranks(&degrees[i], error));
+    return TUTTI_OK;
 }
 
 static tutti_status check_batch(const tt_training *t, tt_error *error)
@@ -106,16 +147,10 @@ static tutti_status check_batch(const tt_training *t, tt_error *error)
 
 tutti_status tt_training_check_split(const tt_training *t, tt_error *error)
 {
-    const tt_model *m = &t->model;
-    const tt_split *s = &t->split;
-    const char *heads = m->kv_heads == m->heads ? "attention heads" : "key and value heads";
-    TT_TRY(divides("--tp", s->tp, m->kv_heads, heads, error));
-    TT_TRY(check_layers(t, error));
-    TT_TRY(divides("--cp", s->cp, t->seq, "tokens of a sequence", error));
-    if (s->ep > 1 && m->experts == 0)
-        return refuse(error, "--ep %d: the model has no experts, so only 1 will do", s->ep);
-    TT_TRY(divides("--ep", s->ep, m->experts, "experts", error));
-    TT_TRY(check_ranks(t, error));
+    if (t->split.ep > 1 && t->model.experts == 0)
+        return refuse(error, "--ep %d: the model has no experts, so only 1 will do", t->split.ep);
+    TT_TRY(check_degrees(t, error));
+    TT_TRY(check_chunks(t, error));
     return check_batch(t, error);
 }
 

@@ -40,12 +40,21 @@ Test(training, shapes_have_their_published_sizes)
          "\"num_experts_per_tok\": 6, \"moe_intermediate_size\": 1408, \"n_shared_experts\": 2, "
          "\"first_k_dense_replace\": 1, \"q_lora_rank\": null, \"kv_lora_rank\": 512, "
          "\"qk_nope_head_dim\": 128, \"qk_rope_head_dim\": 64, \"v_head_dim\": 128}}",
-         15.7}};
+         15.7},
+        /* Gemma 3 4B without its vision tower, as published: without heads and vocabulary. */
+        {"{\"model_type\": \"gemma3\", \"text_config\": {\"model_type\": \"gemma3_text\", "
+         "\"hidden_size\": 2560, \"intermediate_size\": 10240, \"num_hidden_layers\": 34}}",
+         3.88}};
     for (size_t i = 0; i < sizeof models / sizeof *models; i++) {
         write_config(models[i].config);
         cr_expect_float_eq(figure(JOB "--place 0", "parameters") / 1e9 / models[i].billions, 1,
                            0.005);
     }
+    cr_expect_float_eq(figure(JOB "--place 0 --model gpt3-175b", "parameters"), 175e9, 5e8);
+    cr_expect_float_eq(figure(JOB "--place 0 --model llama2-7b", "parameters"), 6.74e9, 5e6);
+    cr_expect_float_eq(figure(JOB "--place 0 --model llama3.1-8b", "parameters"), 8.03e9, 5e6);
+    cr_expect_float_eq(figure(JOB "--place 0 --model llama3.1-70b", "parameters"), 70.55e9, 5e6);
+    cr_expect_float_eq(figure(JOB "--place 0 --model llama3.1-405b", "parameters"), 405.85e9, 5e7);
     cr_expect_float_eq(figure(JOB "--place 0 --model deepseek-v3", "parameters"), 671e9, 1e9);
     cr_expect_float_eq(figure(JOB "--ep 2 --tp 2 --model mixtral-8x7b", "parameters"), 46.7e9, 1e8);
 }
@@ -74,6 +83,17 @@ Test(training, the_bubble_is_that_of_the_schedule)
     /* A ring of odd length, and nine chunks for 7 layers, the embedding and the output. */
     tt_expect_exit(in_folder("sed -i 's/layers\": 8/layers\": 7/' config.json"), 0, "");
     cr_expect_gt(figure(JOB "--place 0-2 --pp 3 --vp 3", "bubble_us"), 0);
+}
+
+Test(training, slow_traffic_does_not_take_the_place_of_the_bubble)
+{
+#define STAGES "dgx-h100 --nodes 4 --model llama3.1-8b --seq 4096 --batch 32 --tp 4 --pp 2 "
+    json_t *rows = ask(STAGES);
+    double bubble_us = number_in(rows, 0, "bubble_us");
+    double tensor_us = number_in(rows, 0, "exposed_tensor_us");
+    rows = ask(STAGES "--slow node1/nic.3=25%");
+    cr_expect_float_eq(number_in(rows, 0, "bubble_us") / bubble_us, 1, 0.1);
+    cr_expect_float_eq(number_in(rows, 0, "exposed_tensor_us") / tensor_us, 1, 0.1);
 }
 
 Test(training, the_saved_step_takes_as_long_and_its_parts_add_up)
@@ -124,7 +144,7 @@ Test(training, mistakes_name_their_cause)
         {"{\"model_type\": \"lama\", " SHAPE "}", "", "the nearest name is \"llama\""},
         {"{\"model_type\": \"mixtral\", " SHAPE "}", "", "num_local_experts is missing"},
         {DENSE, "--tp 3", "4 key and value heads; the nearest that does is 2"},
-        {DENSE, "--pp 7", "the nearest that does is 8"},
+        {DENSE, "--pp 7", "does is 8, but the nearest for both the model and these ranks is 4"},
         {DENSE, "--pp 2 --vp 3", "4 layers of a stage"},
         {DENSE, "--tp 4 --pp 2", "needs 8 ranks, and there are only 4"},
         {DENSE, "--batch 13", "the nearest multiple is 12"},
