@@ -66,3 +66,12 @@ def test_a_model():
     (row,) = simulate("dgx-h100", model="llama3.1-8b", seq=512, batch=4, tp=4, micro_batch=2)
     assert (row["dp"], row["micro_batch"], row["fits"]) == (2, 2, True)
     assert row["tokens_per_s"] == pytest.approx(512 * 4e6 / row["time_us"])
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_plan():
+    job = {"model": "llama3.1-8b", "seq": 512, "batch": 4}
+    first, second = tutti_ccl.plan("dgx-h100", **job, tp=4, best=2)
+    assert first["time_us"] <= second["time_us"] and first["tp"] == second["tp"] == 4
+    with pytest.raises(tutti_ccl.Error, match="^no split fits"):
+        tutti_ccl.plan("dgx-h100", **job, set={"node.devices.gpu.memory": "1GiB"})

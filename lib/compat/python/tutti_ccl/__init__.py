@@ -4,7 +4,7 @@
 """
 
 from ._buffers import Buffer, DType, Op
-from ._command import simulate
+from ._command import plan, simulate
 from ._communicator import Communicator, Config, create_id
 from ._errors import (
     AbortedError,
@@ -48,5 +48,6 @@ __all__ = [
     "Window",
     "create_id",
     "group",
+    "plan",
     "simulate",
 ]

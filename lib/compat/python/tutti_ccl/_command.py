@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -17,6 +18,9 @@ Name = str | os.PathLike[str]
 # By exit status: a refused command line, a part that is not installed, and a library that the
 # loader did not find.
 _ERRORS: dict[int, type[Error]] = {2: ArgumentError, 3: UnsupportedError, 127: SystemError}
+
+# What `tutti plan` says on its way is no warning.
+_PROGRESS = re.compile(r"^\d+ (splits divide|of \d+:).*\n", re.MULTILINE)
 
 
 def _program() -> str:
@@ -79,6 +83,16 @@ def _words(values: object) -> list[str]:
     return [str(values)]
 
 
+def _options(once: Mapping[str, object], repeated: Mapping[str, object]) -> list[str]:
+    arguments = [f"--{flag}={','.join(_words(v))}" for flag, v in once.items() if v is not None]
+    for flag, each in repeated.items():
+        if isinstance(each, Mapping):
+            arguments += [f"--{flag}={key}={','.join(_words(v))}" for key, v in each.items()]
+        else:
+            arguments += [f"--{flag}={word}" for word in _words(each)]
+    return arguments
+
+
 def simulate(
     topology: Name | Iterable[Name],
     *,
@@ -122,7 +136,6 @@ def simulate(
     report: Name | None = None,
 ) -> list[dict[str, Any]]:
     """Runs `tutti sim` with the options of these names. Returns a row for each size and case."""
-    arguments = ["sim", "--json"]
     once: dict[str, object]
     once = {"nodes": nodes, "collective": collective, "sizes": sizes, "workload": workload}
     once |= {"algorithm": algorithm, "like": like, "place": place, "trace": trace, "report": report}
@@ -132,13 +145,47 @@ def simulate(
     once |= {"model": model, "seq": seq, "batch": batch, "micro-batch": micro_batch, "fsdp": fsdp}
     once |= {"tp": tp, "pp": pp, "vp": vp, "cp": cp, "ep": ep, "precision": precision}
     once |= {"recompute": recompute, "save-workload": save_workload}
-    for flag, value in once.items():
-        if value is not None:
-            arguments.append(f"--{flag}={','.join(_words(value))}")
-    for flag, each in (("cut", cut), ("compete", compete)):
-        arguments += [f"--{flag}={word}" for word in _words(each)]
-    for flag, pairs in (("set", set), ("sweep", sweep), ("slow", slow), ("straggler", straggler)):
-        for key, setting in (pairs or {}).items():
-            arguments.append(f"--{flag}={key}={','.join(_words(setting))}")
-    rows: list[dict[str, Any]] = _conclude("sim", _start([*arguments, "--", *_words(topology)]))
+    repeated = {"cut": cut, "compete": compete, "set": set, "sweep": sweep, "slow": slow}
+    arguments = _options(once, repeated | {"straggler": straggler})
+    done = _start(["sim", "--json", *arguments, "--", *_words(topology)])
+    rows: list[dict[str, Any]] = _conclude("sim", done)
+    return rows
+
+
+def plan(
+    topology: Name,
+    *,
+    model: Name,
+    seq: int,
+    batch: int,
+    nodes: int | None = None,
+    micro_batch: int | None = None,
+    tp: int | None = None,
+    pp: int | None = None,
+    vp: int | None = None,
+    cp: int | None = None,
+    ep: int | None = None,
+    fsdp: int | None = None,
+    precision: str | None = None,
+    recompute: str | None = None,
+    save_workload: Name | None = None,
+    best: int | None = None,
+    like: str | None = None,
+    place: str | Iterable[int] | None = None,
+    set: Mapping[str, object] | None = None,
+    slow: Mapping[str, str] | None = None,
+    cut: str | Iterable[str] | None = None,
+    straggler: Mapping[int, str] | None = None,
+    report: Name | None = None,
+) -> list[dict[str, Any]]:
+    """Runs `tutti plan` with the options of these names. Returns the splits, fastest first."""
+    once: dict[str, object]
+    once = {"model": model, "seq": seq, "batch": batch, "nodes": nodes, "micro-batch": micro_batch}
+    once |= {"tp": tp, "pp": pp, "vp": vp, "cp": cp, "ep": ep, "fsdp": fsdp, "best": best}
+    once |= {"precision": precision, "recompute": recompute, "save-workload": save_workload}
+    once |= {"like": like, "place": place, "report": report}
+    arguments = _options(once, {"cut": cut, "set": set, "slow": slow, "straggler": straggler})
+    done = _start(["plan", "--json", *arguments, "--", *_words(topology)])
+    done.stderr = _PROGRESS.sub("", done.stderr)
+    rows: list[dict[str, Any]] = _conclude("plan", done)
     return rows
