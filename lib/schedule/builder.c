@@ -38,7 +38,7 @@ void tt_refuse(tt_builder *builder, const char *format, ...)
     va_end(arguments);
 }
 
-static void check_memory(tt_builder *builder, bool allocated)
+void tt_check_memory(tt_builder *builder, bool allocated)
 {
     if (!allocated && !builder->failed) {
         builder->failed = true;
@@ -120,7 +120,7 @@ int *tt_list(tt_builder *builder, int count)
     if (list && TT_PUSH(builder->lists, list))
         return list;
     free(list);
-    check_memory(builder, false);
+    tt_check_memory(builder, false);
     return NULL;
 }
 
@@ -148,13 +148,13 @@ void tt_buffer(tt_builder *builder)
 void tt_from(tt_builder *builder, tt_place source)
 {
     if (source.space != TT_NOWHERE)
-        check_memory(builder, TT_PUSH(builder->sources, source));
+        tt_check_memory(builder, TT_PUSH(builder->sources, source));
 }
 
 void tt_to(tt_builder *builder, tt_place destination)
 {
     if (destination.space != TT_NOWHERE)
-        check_memory(builder, TT_PUSH(builder->destinations, destination));
+        tt_check_memory(builder, TT_PUSH(builder->destinations, destination));
 }
 
 static uint32_t find_link(tt_builder *builder, tt_place link)
@@ -171,8 +171,9 @@ static uint32_t find_link(tt_builder *builder, tt_place link)
     for (uint32_t i = *newest; i > 0; i = builder->older_link.items[i - 1])
         if (builder->links.items[i - 1].channel == link.chunks)
             return i - 1;
-    check_memory(builder, TT_PUSH(builder->links, (tt_link_name){(int)link.index, link.chunks}) &&
-                              TT_PUSH(builder->older_link, *newest));
+    tt_check_memory(builder,
+                    TT_PUSH(builder->links, (tt_link_name){(int)link.index, link.chunks}) &&
+                        TT_PUSH(builder->older_link, *newest));
     if (builder->failed)
         return 0;
     *newest = (uint32_t)builder->links.count;
@@ -202,8 +203,8 @@ static void add_operand(tt_builder *builder, tt_step *step, tt_place place)
         place.index = find_link(builder, place);
     else
         check_local(builder, step, place);
-    check_memory(builder,
-                 TT_PUSH(builder->operands, (tt_operand){place.space, place.index, TT_NONE}));
+    tt_check_memory(builder,
+                    TT_PUSH(builder->operands, (tt_operand){place.space, place.index, TT_NONE}));
 }
 
 /* Returns how many it added. A copy onto itself, as happens in place, is left out. */
@@ -252,7 +253,7 @@ static void add_step(tt_builder *builder)
         step.lent = step.first_operand;
     else if (sends > 0 && !builder->buffered && stores > 0)
         step.lent = step.first_operand + step.nsources;
-    check_memory(builder, TT_PUSH(builder->steps, step));
+    tt_check_memory(builder, TT_PUSH(builder->steps, step));
 }
 
 void tt_emit(tt_builder *builder)
@@ -283,9 +284,10 @@ tutti_status tt_schedule_build(tt_schedule *schedule, tt_algorithm_fn *algorithm
                               .in_place = request->in_place};
     tt_builder builder = {.schedule = schedule, .error = error};
     builder.newest_link = calloc((size_t)request->nranks, sizeof *builder.newest_link);
-    check_memory(&builder, builder.newest_link);
+    tt_check_memory(&builder, builder.newest_link);
     tt_cut(&builder, 1, 1);
-    algorithm(&builder, request);
+    if (!builder.failed)
+        algorithm(&builder, request);
     if (builder.sources.count + builder.destinations.count > 0)
         tt_refuse(&builder, "the last step of rank %d lacks its tt_emit", request->rank);
 
@@ -296,7 +298,7 @@ tutti_status tt_schedule_build(tt_schedule *schedule, tt_algorithm_fn *algorithm
     schedule->links = builder.links.items;
     schedule->nlinks = (uint32_t)builder.links.count;
     if (!builder.failed)
-        check_memory(&builder, tt_schedule_order(schedule, builder.last_lane, request->outline));
+        tt_check_memory(&builder, tt_schedule_order(schedule, builder.last_lane, request->outline));
     free(builder.sources.items);
     free(builder.destinations.items);
     for (size_t i = 0; i < builder.lists.count; i++)

@@ -103,3 +103,5 @@ int *tt_list(tt_builder *builder, int count);
 
 /* Says why the algorithm cannot serve this request. */
 __attribute__((format(printf, 2, 3))) void tt_refuse(tt_builder *builder, const char *format, ...);
+/* Fails the schedule unless `allocated`. That is no refusal, which all ranks would share. */
+void tt_check_memory(tt_builder *builder, bool allocated);

@@ -2,6 +2,11 @@ set(shipped SHIPPED="${PROJECT_SOURCE_DIR}/topologies")
 
 tutti_test(select SOURCES hosts_test.c LIBRARIES tutti_load tutti_locality)
 
+tutti_test(select_memory SOURCES memory_test.c LIBRARIES tutti_load)
+target_compile_definitions(test_select_memory PRIVATE PLUGINS="${PROJECT_BINARY_DIR}/tests/plugins")
+target_link_options(test_select_memory PRIVATE LINKER:--wrap=malloc,--wrap=calloc,--wrap=realloc)
+add_dependencies(test_select_memory test_plugins)
+
 if(YAML_FOUND)
   target_sources(test_select PRIVATE machines_test.c)
   target_compile_definitions(test_select PRIVATE ${shipped})

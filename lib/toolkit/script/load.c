@@ -107,7 +107,9 @@ static void replay(tt_builder *builder, const tt_request *request)
     tt_loaded *loaded = (tt_loaded *)request->algorithm;
     const tt_script *script;
     tt_error error;
-    if (loaded->find(loaded, request, &script, &error) == TUTTI_OK)
+    tutti_status status = loaded->find(loaded, request, &script, &error);
+    tt_check_memory(builder, status != TUTTI_ERR_SYSTEM);
+    if (status == TUTTI_OK)
         tt_script_replay(script, builder, request);
     else
         tt_refuse(builder, "%s", error.text);
