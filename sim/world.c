@@ -166,6 +166,14 @@ static tutti_status outline(void *world, int number, tt_schedule *schedule, tt_e
     return build(world, (tt_request){collective, number, .outline = true}, schedule, error);
 }
 
+static tutti_status check_fit(const tt_world *world, size_t chunk_limit, tt_error *error)
+{
+    return chunk_limit > 0 ? TUTTI_OK
+                           : tt_fail(error, TUTTI_ERR_UNSUPPORTED,
+                                     "no tile of algorithm %s fits messages of %zu bytes",
+                                     world->choice.algorithm->name, world->selector.message_bytes);
+}
+
 /* The last rank's schedule tells what all will cost, since a root's may be far longer. */
 static tutti_status fold_or_give_up(tt_world *world, tt_error *error)
 {
@@ -178,19 +186,20 @@ static tutti_status fold_or_give_up(tt_world *world, tt_error *error)
     double to_build = nranks * effort_of(&last, TT_EFFORT_OF_OPERAND);
     size_t limit = tt_chunk_limit(world->selector.message_bytes, last.widest);
     tt_schedule_free(&last);
+    TT_TRY(check_fit(world, limit, error));
     tt_folder folder = {&network->router,
                         network->rates,
                         world->blocks.most_bytes,
                         tt_halved(limit, world->choice.halvings),
                         outline,
                         world};
-    bool alike = !tt_collectives[request->collective].rooted && !request->traffic && limit > 0;
+    bool alike = !tt_collectives[request->collective].rooted && !request->traffic;
     bool wanted = !request->data && !request->unfolded &&
                   nranks >= (request->timeline ? MOST_PICTURED + 1 : FEWEST_FOLDED);
     /* It has a limit of its own, since what it saves is far more. */
     if (alike && wanted && to_fold <= 2 * TT_USUAL_EFFORT * (request->effort ? request->effort : 1))
         TT_TRY(tt_fold_ranks(&network->folding, &folder, error));
-    if (to_build / network->folding.size > network->effort.limit && limit > 0)
+    if (to_build / network->folding.size > network->effort.limit)
         return give_up(world, "its schedules take too long to build", error);
     return network->folding.size > 1 ? tt_sim_network_fold(network, error) : TUTTI_OK;
 }
@@ -235,10 +244,7 @@ tutti_status tt_world_open(tt_world *world, const tt_topology *topology,
     /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a topology has a rank 0 */
     size_t limit = tt_chunk_limit(world->selector.message_bytes, world->sample->widest);
     world->chunk_limit = tt_halved(limit, world->choice.halvings);
-    if (world->chunk_limit == 0)
-        return tt_fail(error, TUTTI_ERR_UNSUPPORTED,
-                       "no tile of algorithm %s fits messages of %zu bytes",
-                       world->choice.algorithm->name, world->selector.message_bytes);
+    TT_TRY(check_fit(world, limit, error));
     return tt_sim_network_start(&world->network, error);
 }
 

@@ -3,6 +3,7 @@
 
 #include <criterion/criterion.h>
 #include <math.h>
+#include <string.h>
 
 TestSuite(scale, .fini = free_machine);
 
@@ -89,6 +90,17 @@ Test(scale, per_rank_counts_load_the_popular_rank)
     request.effort = 1e-12;
     least = 1199.0 * 8 * TT_MIB / FAR_RATE;
     cr_expect_float_eq(simulate(make_machine(1200, 1), request).seconds, least, 0.05 * least);
+}
+
+Test(scale, what_cannot_run_is_not_estimated)
+{
+    tt_sim_request request = {TT_ALLGATHER, TT_MIB, &tt_bruck, .message_bytes = 256,
+                              .effort = 1e-12};
+    tt_sim_result result;
+    tt_error error;
+    cr_assert_eq(tt_simulate(make_machine(8, 2), &request, &result, &error), TUTTI_ERR_UNSUPPORTED,
+                 "%g s", result.seconds);
+    cr_expect(strstr(error.text, "no tile"), "%s", error.text);
 }
 
 Test(scale, a_question_past_the_limits_is_estimated)
