@@ -77,16 +77,19 @@ static tutti_status find_ways(meter *m, tt_profile *profile, tt_error *error)
     const int *node = m->ground->layout->node;
     for (uint32_t member = 0; member < g->nmembers; member++) {
         int peers[2] = {0}, far_peers[2] = {0}; /* for first rounds, and for later ones */
+        uint32_t heard = 0;
         for (uint32_t e = g->first_end[member]; e < g->first_end[member + 1]; e++) {
             const tt_end *end = &g->ends[e];
             bool later = end->name.channel >= TT_MAX_CHANNELS;
             m->ways[e].far = node[end->rank] != node[end->name.peer];
             peers[later]++;
+            heard += end->nreceives;
             m->ways[e].crowded = m->ways[e].far && ++far_peers[later] > TT_CHEAP_LINKS;
             if (end->nsends)
                 TT_TRY(find_way(m, end, &m->ways[e], error));
         }
         profile->peers = TT_MAX(profile->peers, TT_MAX(peers[0], peers[1]));
+        profile->heard = TT_MAX(profile->heard, heard);
     }
     return TUTTI_OK;
 }

@@ -41,6 +41,7 @@ typedef struct tt_profile {
     size_t message_bytes;
     int channels, window, nranks;
     int peers;        /* the most links that a rank has for first rounds, or for later ones */
+    uint32_t heard;   /* the most messages that a rank receives */
     tt_path paths[2]; /* for the smallest chunks and for the largest */
     /* Of the busiest link or device, and for TT_BY_CORES of the average device. */
     tt_lapse loads[TT_LIMITS];

@@ -36,7 +36,8 @@ static tutti_status ask(const tt_inquiry *q, tt_choice asked, tt_offer *made)
                        estimates[first],
                        isinf(least),
                        profile->rough,
-                       .peers = profile->peers};
+                       profile->peers,
+                       .heard = profile->heard};
     return TUTTI_OK;
 }
 
@@ -79,7 +80,7 @@ const char *tt_objection(const tt_selector *selector, const tt_algorithm *algori
     return NULL;
 }
 
-/* A rough time is too low by an unknown amount, so it counts only where there is no other. */
+/* A rough time is too low by an unknown amount, so it comes after all others. */
 static int compare_offers(const void *left, const void *right)
 {
     const tt_offer *a = left, *b = right;
@@ -152,6 +153,31 @@ static tutti_status look_closer(tt_inquiry q, tt_ranking *r)
     return TUTTI_OK;
 }
 
+/* In the built-in exchanges of blocks, every rank takes part in every round. So the waits that a
+ * rough time leaves out come to about a hop for each message, and its load once more. If it wins
+ * even so, that is better than to connect all pairs of a large job. */
+static void allow_for_waits(const tt_inquiry *q, tt_ranking *r)
+{
+    tt_collective collective = q->query.collective;
+    if (tt_collectives[collective].rooted || tt_collective_blocks(collective, 2) == 1 ||
+        r->offers->rough)
+        return;
+    const tt_figures *f = &q->selector->figures;
+    double hop = fmax(f->near.latency, f->far.latency) + f->blocks.unflagged;
+    for (tt_offer *o = r->offers + 1; o < r->offers + r->count; o++) {
+        if (!o->rough || o->choice.algorithm->digest)
+            continue;
+        double tiles = ceil((double)tt_largest_in_class(q->query.bytes) /
+                            (double)TT_MAX(o->estimate.tile_bytes, 1));
+        double most = 2 * o->estimate.seconds + tiles * o->heard * hop;
+        if (most < r->offers->estimate.seconds) {
+            o->estimate.seconds = most;
+            o->rough = false;
+        }
+    }
+    qsort(r->offers, r->count, sizeof *r->offers, compare_offers);
+}
+
 /* On too few cores, fewer peers mean more rounds, and each waits for its turn. */
 static bool is_leaner(const tt_offer *a, const tt_offer *b)
 {
@@ -165,6 +191,7 @@ tutti_status tt_rank_all(tt_inquiry q, tt_ranking *r)
     TT_TRY(gather_offers(&q, tt_algorithms, r));
     TT_TRY(gather_offers(&q, q.selector->plugins, r));
     TT_TRY(look_closer(q, r));
+    allow_for_waits(&q, r);
     size_t winner = 0;
     for (size_t i = 1; i < r->count && r->offers[i].rough == r->offers->rough &&
                        r->offers[i].estimate.seconds <= r->offers->estimate.seconds * TOLERANCE;

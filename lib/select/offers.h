@@ -18,6 +18,7 @@ typedef struct tt_offer {
     bool too_wide;        /* it is the second */
     bool rough;           /* as its profile */
     int peers;
+    uint32_t heard;
     size_t seniority;
 } tt_offer;
 

@@ -75,6 +75,13 @@ Test(hosts, several_hosts_reduce_inside_first)
     cr_assert_eq(strncmp(pick(TT_ALLREDUCE, 256 * TT_KIB), "hier_", 5), 0);
 }
 
+/* The estimator cannot read all their schedules, and no node does as the short one. */
+Test(hosts, many_uneven_hosts_exchange_small_blocks_in_few_rounds)
+{
+    settle(1021, 8, 1, 8);
+    cr_assert_str_eq(pick(TT_ALLTOALL, 8 * TT_KIB), "bruck");
+}
+
 Test(hosts, a_ring_crosses_between_packages_only_twice)
 {
     for (int nranks = 4; nranks <= 64; nranks *= 2) {
