@@ -34,7 +34,7 @@ typedef struct tt_figures {
     } near; /* inside a node */
     struct {
         double latency;
-        double one[TT_MAX_CHANNELS], all[TT_MAX_CHANNELS]; /* of a node's ranks send out of it */
+        double one, all; /* of a node's ranks send out of it */
         double ring[TT_MAX_CHANNELS];
         tt_overhead overhead;
         double crowded; /* seconds for a message on a link past the first TT_CHEAP_LINKS */

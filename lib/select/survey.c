@@ -58,20 +58,13 @@ static void survey_inside(const tt_node_routes *routes, traffic *t, tt_figures *
 static void survey_outside(const tt_node_routes *routes, traffic *t, tt_figures *f)
 {
     for (int from = 0; from < routes->size; from++) {
-        for (int c = 0; c < TT_MAX_CHANNELS; c++) {
-            const tt_route *route = &routes->out[from * TT_MAX_CHANNELS + c];
-            add(t, route);
-            f->far.one[c] = fmax(f->far.one[c], t->seconds);
-            f->far.latency = fmax(f->far.latency, route->latency);
-        }
-        seconds_of(t);
+        const tt_route *ways = &routes->out[(size_t)from * TT_MAX_CHANNELS];
+        add(t, ways);
+        f->far.one = fmax(f->far.one, 1 / ways->rate);
+        for (int c = 0; c < TT_MAX_CHANNELS; c++)
+            f->far.latency = fmax(f->far.latency, ways[c].latency);
     }
-    for (int c = 0; c < TT_MAX_CHANNELS; c++) {
-        for (int from = 0; from < routes->size; from++)
-            add(t, &routes->out[from * TT_MAX_CHANNELS + c]);
-        f->far.all[c] = t->seconds;
-    }
-    seconds_of(t);
+    f->far.all = seconds_of(t);
 }
 
 static tutti_status find_routes(const tt_node_layout *layout, tt_node_routes *routes,

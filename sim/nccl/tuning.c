@@ -176,7 +176,7 @@ static tt_nccl_plan nvls(way w)
     w.plan.surcharge.network_hop += SWITCH_CROSSING;
     w.far_hop += SWITCH_CROSSING;
     w.near = (1 + 1.0 / size) * f->near.pair / w.plan.surcharge.links;
-    w.far = f->far.all[0] / size / w.plan.surcharge.network;
+    w.far = f->far.all / size / w.plan.surcharge.network;
     return taking(w, 2 * (w.near_hop + tile * w.near) + tree_path(&w, tile) +
                          (w.bytes - tile) * fmax(w.near, tree_load(w.machine->nnodes) * w.far));
 }
@@ -191,7 +191,7 @@ static tt_nccl_plan sendrecv(way w)
 {
     const tt_figures *f = &w.machine->figures;
     int n = w.machine->nranks;
-    double far = f->far.all[0] / w.plan.surcharge.network;
+    double far = f->far.all / w.plan.surcharge.network;
     if (w.machine->nnodes == 1)
         limit_to(&w, fmax((double)SEND_CHANNELS / n, w.bytes / SEND_CHANNEL_BYTES), f->near.shift);
     return taking(w, fmax(w.near_hop + w.bytes * f->near.shift / w.plan.surcharge.links,
@@ -209,9 +209,9 @@ static tt_nccl_plan group(way w, bool pxn)
     w.plan.surcharge.call +=
         n * (f->near.ring_latency + w.cost[TT_HOP]) + (n - size) * w.cost[TT_NETWORK_HOP] / 2;
     double block = w.bytes / n, near = (all ? f->near.all : f->near.fan) / w.plan.surcharge.links;
-    double far = all ? f->far.all[0] : f->far.one[0];
+    double far = all ? f->far.all : f->far.one;
     if (pxn && w.collective == TT_SCATTER)
-        far = fmax(f->far.all[0] / size, near * w.plan.surcharge.network);
+        far = fmax(f->far.all / size, near * w.plan.surcharge.network);
     if (pxn)
         cut_into(&w, SEND_CHUNK, 1, all ? size : 1);
     double across =
