@@ -88,6 +88,9 @@ static void explain_other_call(const look *l, const tt_fault *fault)
             tt_comm_ask(l->comm, fault->peer, TT_MAX(l->watch->faulted, health.time));
             return;
         }
+        /* One that has gone may have found the cause itself, and sent it. */
+        if (!health.disagrees && tt_health_is_gone(health) && !has_missed_for(l, ARRIVAL_SECONDS))
+            return;
         if (health.disagrees)
             theirs = health.call;
     }
