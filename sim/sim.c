@@ -104,9 +104,11 @@ tutti_status tt_simulate(const tt_topology *topology, const tt_sim_request *requ
         return tt_fail_memory(error);
     /* SimGrid flushes the output that its process inherits. */
     fflush(stdout);
-    pid_t child = fork();
+    pid_t parent = getpid(), child = fork();
     if (child == 0) {
         prctl(PR_SET_PDEATHSIG, SIGKILL);
+        if (getppid() != parent) /* it died before that took effect */
+            _exit(EXIT_FAILURE);
         shared->status =
             simulate_here(topology, request, &shared->result, shared->busy, &shared->error);
         shared->given = true;

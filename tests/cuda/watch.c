@@ -38,11 +38,13 @@ const char *watch(const char *(*task)(void), double seconds, double most)
     double end = tt_seconds() + most;
     renew_deadline(seconds);
     fflush(NULL);
-    pid_t child = fork();
+    pid_t parent = getpid(), child = fork();
     if (child < 0)
         return "cannot fork";
     if (child == 0) {
         prctl(PR_SET_PDEATHSIG, SIGKILL);
+        if (getppid() != parent) /* it died before that took effect */
+            _exit(1);
         const char *text = task();
         snprintf(shared->text, sizeof shared->text, "%s", text ? text : "");
         fflush(NULL);

@@ -317,7 +317,6 @@ static tt_rank describe_rank(const tt_job *job, int rank)
 
 __attribute__((noreturn)) static void run_process(const tt_job *job, int first, int end)
 {
-    prctl(PR_SET_PDEATHSIG, SIGKILL);
     reset_environment();
     bool lends = first / (end - first) % 2 == 0;
     setenv("TUTTI_ZERO_COPY", job->zero_copy ? job->zero_copy : lends ? "always" : "auto", 1);
@@ -373,8 +372,13 @@ static void supervise(const tt_job *job, char *failure, size_t capacity)
     int count = 0;
     fflush(NULL);
     for (int first = 0; first < job->nranks; first += each, count++) {
-        if ((processes[count] = fork()) == 0)
+        pid_t parent = getpid();
+        if ((processes[count] = fork()) == 0) {
+            prctl(PR_SET_PDEATHSIG, SIGKILL);
+            if (getppid() != parent) /* it died before that took effect */
+                _exit(EXIT_FAILURE);
             run_process(job, first, first + each < job->nranks ? first + each : job->nranks);
+        }
         if (processes[count] < 0)
             snprintf(failure, capacity, "cannot fork");
     }
