@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 NODES = "8"
-# Eight racks of gb200-nvl72 have 576 ranks, on which most algorithms take minutes to simulate.
+# Eight racks of gb200-nvl72 have 576 ranks, on which many algorithms would only be estimated.
 SHIPPED = ["dgx1-v100", "dgx-a100", "dgx-h100", "mi300x", "ascend-910b", "aws-p4d", "aws-p5"]
 SHIPPED += ["pcie-8gpu", "cpu-ethernet"]
 # The collective, its size, the unit of its times, and whether to synthesise one too.
